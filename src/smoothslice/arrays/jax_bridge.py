@@ -1,0 +1,131 @@
+"""JAX arrays, under `jit`, `grad` and `vmap`."""
+
+import functools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from smoothslice.arrays.errors import ConvergenceError
+from smoothslice.arrays.job import Arrays, Job, Wanted, keeps_gradients, output_shape, run, scale_gradients
+from smoothslice.arrays.namespace import Array
+from smoothslice.arrays.seeds import seed_words
+
+xp = jnp
+
+
+def convert(value: Any, beside: Array | None) -> Array:
+    return value if isinstance(value, jax.Array) else jnp.asarray(np.asarray(value))
+
+
+def is_real(array: Array) -> bool:
+    return jnp.isdtype(array.dtype, ("bool", "integral", "real floating"))
+
+
+def device(array: Array) -> Any:
+    return None if isinstance(array, jax.core.Tracer) or not array.committed else array.devices()
+
+
+def dtypes(x: Array, y: Array) -> tuple[Any, Any]:
+    result = jnp.result_type(x, y)
+    if not jnp.issubdtype(result, jnp.floating):
+        result = jnp.result_type(float)
+    return jnp.promote_types(result, jnp.float32), result
+
+
+def cast(array: Array, dtype: Any) -> Array:
+    return array if array.dtype == dtype else array.astype(dtype)
+
+
+def constant(array: Array) -> Array:
+    return jax.lax.stop_gradient(array)
+
+
+def is_traced(array: Array) -> bool:
+    return isinstance(constant(array), jax.core.Tracer)
+
+
+def seed(rng: Any, beside: Array | None) -> Array:
+    def words(*_: Any) -> Array:
+        return np.asarray(seed_words(rng), dtype=np.uint32)
+
+    if isinstance(rng, jax.Array):
+        if jnp.issubdtype(rng.dtype, jnp.integer) and rng.shape == ():
+            return jnp.stack([rng, rng * 0]).astype(jnp.uint32)
+        return jax.random.bits(rng, (2,), jnp.uint32)
+    if beside is None or isinstance(rng, int | np.integer) or not is_traced(beside):
+        return words()
+    seed_words(0 if isinstance(rng, np.random.Generator) else rng)  # a bad rng must not fail in the callback
+    # Drawn while tracing, the seed would freeze the directions for every later call.
+    anchor = constant(beside)[(0,) * beside.ndim]
+    return jax.pure_callback(words, jax.ShapeDtypeStruct((2,), jnp.uint32), anchor, vmap_method="sequential")
+
+
+def _on_host(job: Job, wanted: Wanted, inputs: Arrays, cotangent: Array) -> tuple[Array, Arrays]:
+    def plain(array: Array) -> Array:
+        return None if array is None else np.asarray(array)
+
+    return run(job, tuple(map(plain, inputs)), plain(cotangent), wanted)
+
+
+def _results_like(job: Job, wanted: Wanted, inputs: Any, make: Any) -> tuple[Array, Arrays]:
+    gradients = tuple(make(a.shape, a.dtype) if want else None for a, want in zip(inputs, wanted, strict=True))
+    return make(output_shape(job, inputs), inputs[0].dtype), gradients
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _staged(job: Job, wanted: Wanted, inputs: Arrays, cotangent: Array) -> tuple[Array, Arrays]:
+    def callback(inputs: Arrays, cotangent: Array) -> tuple[Array, Arrays]:
+        try:
+            return _on_host(job, wanted, inputs, cotangent)
+        except (ValueError, ConvergenceError):  # a callback must not raise
+            return _results_like(job, wanted, inputs, lambda shape, dtype: np.full(shape, np.nan, dtype))
+
+    shapes = _results_like(job, wanted, inputs, jax.ShapeDtypeStruct)
+    return jax.pure_callback(callback, shapes, inputs, cotangent, vmap_method="broadcast_all")
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1))
+def _run(job: Job, wanted: Wanted, inputs: Any, cotangent: Array) -> tuple[Array, Arrays]:
+    if any(isinstance(array, jax.core.Tracer) for array in (*inputs, cotangent)):
+        return _staged(job, wanted, inputs, cotangent)
+    devices = device(inputs[0])
+    target = next(iter(devices)) if devices and len(devices) == 1 else None
+    return jax.device_put(_on_host(job, wanted, inputs, cotangent), target)
+
+
+@_run.defjvp
+def _refuse_second_derivative(*_: Any) -> Any:
+    raise NotImplementedError("smoothslice has no second derivatives")
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
+def call(job: Job, inputs: Arrays) -> Array:
+    return _run(job, (False,) * len(inputs), inputs, None)[0]
+
+
+@jax.tree_util.register_static
+class _Wanted(tuple[bool, ...]):
+    """Crosses from the forward to the backward pass without being traced."""
+
+
+def _forward(job: Job, primals: Any) -> tuple[Array, Any]:
+    inputs = tuple(None if primal is None else primal.value for primal in primals)
+    wanted = tuple(primal is not None and primal.perturbed for primal in primals)
+    if keeps_gradients(job, inputs, wanted):
+        output, gradients = _run(job, wanted, inputs, None)
+        return output, (None, gradients)
+    return _run(job, (False,) * len(inputs), inputs, None)[0], (_Wanted(wanted), inputs)
+
+
+def _backward(job: Job, saved: Any, cotangent: Array) -> tuple[Arrays]:
+    wanted, arrays = saved
+    if isinstance(cotangent, jax.custom_derivatives.SymbolicZero):
+        return ((None,) * len(arrays),)
+    if wanted is None:
+        return (scale_gradients(arrays, cotangent),)
+    return (_run(job, tuple(wanted), arrays, cotangent)[1],)
+
+
+call.defvjp(_forward, _backward, symbolic_zeros=True)

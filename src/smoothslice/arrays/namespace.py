@@ -1,0 +1,71 @@
+"""The array API namespace of an array, and the few operations that the standard lacks."""
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Array: TypeAlias = Any
+
+
+def namespace(array: Array) -> Any:
+    if isinstance(array, np.ndarray | np.generic):
+        return np
+    from array_api_compat import array_namespace
+
+    return array_namespace(array)
+
+
+def like(values: Any, array: Array) -> Array:
+    """Host `values` as float64, in the library and on the device of `array`."""
+    xp = namespace(array)
+    return xp.asarray(values, dtype=xp.float64, device=array.device, copy=xp is not np or None)
+
+
+def to_host(array: Array) -> Array:
+    return np.asarray(array.cpu() if hasattr(array, "cpu") else array)
+
+
+def as_float64(array: Array) -> Array:
+    xp = namespace(array)
+    return xp.astype(array, xp.float64, copy=False)
+
+
+def pick(values: Array, index: Array) -> Array:
+    """values[row, index[row, k], ...]."""
+    xp = namespace(values)
+    rows = xp.arange(values.shape[0], device=values.device)[:, None]
+    if xp is np:  # several times faster than indexing
+        return np.take(values.reshape(-1, *values.shape[2:]), index + rows * values.shape[1], axis=0)
+    return values[rows, index]
+
+
+def running_sum(values: Array) -> Array:
+    """Sums along each row, starting from an extra zero."""
+    return namespace(values).cumulative_sum(values, axis=1, include_initial=True)
+
+
+def pad_rows(values: Array, length: int, *, repeat: bool) -> Array:
+    """Lengthen axis 1 with zeros, or by repeating its last entry."""
+    xp = namespace(values)
+    if values.shape[1] == length:
+        return values
+    last = values[:, -1:] if repeat else xp.zeros_like(values[:, -1:])
+    padding = xp.broadcast_to(last, (values.shape[0], length - values.shape[1], *values.shape[2:]))
+    return xp.concat([values, padding], axis=1)
+
+
+def join_rows(parts: Sequence[Any]) -> Any:
+    """Concatenate equally nested named tuples of arrays, leaf by leaf."""
+    first = parts[0]
+    if len(parts) == 1 or first is None:
+        return first
+    if isinstance(first, tuple):
+        return type(first)(*(join_rows(leaves) for leaves in zip(*parts, strict=True)))
+    return namespace(first).concat(list(parts), axis=0)
+
+
+def split(length: int, most: int) -> list[slice]:
+    """Cut range(length) into the fewest near-equal slices of at most `most`."""
+    count = -(-length // max(1, most))
+    return [slice(length * part // count, length * (part + 1) // count) for part in range(count)]

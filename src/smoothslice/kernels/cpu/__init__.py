@@ -1,0 +1,40 @@
+"""The primitives for NumPy arrays, in Numba. `portable` documents each one."""
+
+from smoothslice.kernels.cpu.dense import mean_square, orthonormalise
+from smoothslice.kernels.cpu.lattice import accumulate, deposit, evaluate, read, runs
+from smoothslice.kernels.cpu.matching import levels, match_atoms, match_lattices
+from smoothslice.kernels.cpu.softmin import softmin
+from smoothslice.kernels.cpu.sorting import search, sort, unsort
+from smoothslice.kernels.cpu.streaming import gather, spread
+from smoothslice.kernels.cpu.threads import map_points, map_rows, session
+
+BLOCK_POINTS = 2**22
+MAX_DIRECTIONS = 256
+SINGLE_PRECISION = True
+STREAMS = True
+
+__all__ = [
+    "BLOCK_POINTS",
+    "MAX_DIRECTIONS",
+    "SINGLE_PRECISION",
+    "STREAMS",
+    "accumulate",
+    "deposit",
+    "evaluate",
+    "gather",
+    "levels",
+    "map_points",
+    "map_rows",
+    "match_atoms",
+    "match_lattices",
+    "mean_square",
+    "orthonormalise",
+    "read",
+    "runs",
+    "search",
+    "session",
+    "softmin",
+    "sort",
+    "spread",
+    "unsort",
+]

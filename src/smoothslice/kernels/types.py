@@ -1,0 +1,65 @@
+"""What the primitives exchange. Axis 0 runs over directions, called rows here."""
+
+from typing import NamedTuple
+
+from smoothslice.arrays.namespace import Array, namespace
+
+# Matched mass below this is round-off in a cumulative sum. Carried across a wide gap, it would dominate.
+NEGLIGIBLE_MASS = 2.0**-47
+# Cumulative sums are taken in integers of this unit, so their error does not grow with the length.
+MASS_UNITS = 2.0**62
+# Two-point Gauss quadrature on [0, 1].
+GAUSS_NODES = (0.5 - 12**-0.5, 0.5 + 12**-0.5)
+# Sixth-order density at a cell edge, from the masses of the three cells on either side.
+EDGE_STENCIL = (37 / 60, -8 / 60, 1 / 60)
+# A cubic on [0, 1] is monotone while its end slopes stay below this multiple of its mean slope.
+STEEPEST = 3.0
+# Steps of false position, to find where two quantile functions cross.
+ROOT_STEPS = 4
+# Plan entries below exp(-SOFTMIN_DEPTH) of their row's largest are left out.
+SOFTMIN_DEPTH = 32.0
+
+
+class Projection(NamedTuple):
+    """The slices of a sample, not yet computed."""
+
+    sample: Array  # (n, d)
+    weights: Array | None  # (n,), float64 of sum 1; None if uniform
+    centre: Array | None  # (d,), subtracted first so that an offset costs no digits
+    directions: Array  # (rows, d), in the dtype to project in
+
+    def centred(self, points: slice) -> Array:
+        xp = namespace(self.sample)
+        block = xp.astype(self.sample[points], self.directions.dtype, copy=False)
+        return block if self.centre is None else block - xp.astype(self.centre, block.dtype)
+
+    def block(self, points: slice) -> Array:
+        return self.directions @ self.centred(points).T
+
+
+class Cells(NamedTuple):
+    """The occupied cells [index, index + 1) * step of each slice. Padding repeats an index, with no mass."""
+
+    index: Array  # (rows, K), ascending whole numbers in float64
+    moments: Array  # (rows, K, 4): sums of weight * u**k, where u in [0, 1) is the place in the cell
+
+
+class Lattice(NamedTuple):
+    """Masses on evenly spaced nodes, with the empty stretches left out."""
+
+    position: Array  # (rows, G), in steps
+    mass: Array  # (rows, G)
+
+
+class Matched(NamedTuple):
+    """One side's Kantorovich potential phi, from matching two lattices."""
+
+    moments: Array  # (rows, G, 4): integrals of phi' * u**k du over each cell
+    rise: Array  # (rows, G): the increase of phi over what the moments leave out: gaps and far tails
+
+
+class SoftMin(NamedTuple):
+    potential: Array  # (rows, n): f(s) = -reg log sum_j exp((h_j - cost(s, t_j)) / reg)
+    slope: Array  # (rows, n): f'(s)
+    marginal: Array  # (rows, m): column sums of the plan whose row sums are the weights of s
+    drift: Array  # (rows, m): sum_i plan_ij (t_j - mean of t in row i)

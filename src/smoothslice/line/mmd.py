@@ -1,0 +1,93 @@
+"""MMD^2 with a Gaussian kernel, between two Gaussian-smoothed measures.
+
+Smoothing turns the kernel into (b / sqrt(v)) exp(-r^2 / (2 v)), with v = b^2 + 2 sigma^2. That is a Gaussian
+of variance v / 2 convolved with itself, so MMD^2 is the squared norm of a smoothed difference.
+"""
+
+import math
+from typing import NamedTuple
+
+from smoothslice.arrays.namespace import Array, namespace, pick
+from smoothslice.kernels import Kernels
+from smoothslice.kernels.types import Cells
+from smoothslice.line.measures import Measure, Outcome, Streamed, Variation, joint_needs, per_row
+from smoothslice.line.scale import mean_distance
+from smoothslice.line.smoothing import Gaussian, Smoothed, Spread, knot_weights
+
+
+class Mmd(NamedTuple):
+    sigma: float
+    tol: float
+    bandwidth: float | None
+    unbiased: bool
+
+    def __call__(self, x: Measure, y: Measure) -> Outcome:
+        xp = namespace(x.beside)
+        kernels, needs = x.kernels, joint_needs(x, y)
+        if self.bandwidth is None:
+            bandwidth = mean_distance(x, y, self.tol / 4)
+            bandwidth = xp.where(bandwidth > 0, bandwidth, 1.0)  # equal points: any bandwidth will do
+        else:
+            bandwidth = per_row(self.bandwidth, x)
+        deviation = xp.hypot(bandwidth / math.sqrt(2), per_row(self.sigma, x))
+        peak = bandwidth / (math.sqrt(2) * deviation)  # the smoothed kernel at 0
+        # Halves of the kernel overlap midway, so each needs less reach than the whole.
+        gaussian = Gaussian(math.ceil(0.3 * min(self.tol, 1e-4) ** (-1 / 3)), math.sqrt(9 - 2 * math.log(self.tol)))
+        step = deviation / gaussian.resolution
+        height = peak * 2 * math.sqrt(math.pi) * gaussian.resolution
+        coincidence = [_coincidence(measure) for measure in (x, y)] if self.unbiased else []
+        share_slopes = [per_row(0.0, x) for _ in coincidence]
+
+        def norm(rows: slice, index: Array, knots: Array) -> tuple[Array, Array]:
+            """The squared norm of a signed measure, and its variation: the needed parts, side by side."""
+            smoothed = Smoothed(kernels, gaussian, index, knots)
+            density, twice = smoothed.lattice.mass, 2 * height[rows, None, None]
+            parts = [xp.zeros_like(knots[:, :, :0])]
+            if needs.slope:
+                parts.append(smoothed.cubics(density, derivative=True) * (twice / step[rows, None, None]))
+            if needs.potential:
+                parts.append(smoothed.cubics(density) * twice)
+            return height[rows] * xp.vecdot(density, density), xp.concat(parts, axis=2)
+
+        def stage(rows: slice, *cells: Cells) -> Outcome:
+            knots = [knot_weights(side.moments) for side in cells]
+            index, difference, places = _subtract(kernels, cells[0].index, knots[0], cells[1].index, knots[1])
+            value, witness = norm(rows, index, difference)
+            witnesses = [pick(witness, places[0]), -pick(witness, places[1])] if any(needs) else [witness] * 2
+            for side, share in enumerate(coincidence):
+                # Leaving out each point's pairing with itself.
+                own, own_witness = norm(rows, cells[side].index, knots[side])
+                value = value + share / (1 - share) * (own - peak[rows])
+                share_slopes[side][rows] = (own - peak[rows]) / (1 - share) ** 2
+                if any(needs):
+                    witnesses[side] = witnesses[side] + share / (1 - share) * own_witness
+            variations = (Variation(w[:, :, :4] if needs.slope else None, w[:, :, -4:] if needs.potential else None) for w in witnesses)
+            return Outcome(value, *variations)
+
+        spread = Spread(x, y, step)
+        value, *variations = spread.compare(stage, spread.length(gaussian), cost=20)
+        for side, (measure, rate) in enumerate(zip((x, y), share_slopes, strict=False)):
+            if measure.needs.potential:  # the share left out depends on the weights too
+                slope, potential = variations[side]
+                variations[side] = Variation(slope, potential + 2 * rate[:, None] * measure.sorted().weights)
+        return Outcome(value, *variations)
+
+
+def _coincidence(measure: Measure) -> float:
+    """The chance that two draws from the measure are the same point."""
+    if isinstance(measure, Streamed) and not measure.needs.potential:
+        weights = measure.projection.weights
+    else:
+        weights = measure.sorted().weights[0]
+    share = 1 / measure.size if weights is None else float(weights @ weights)
+    if share > 1 - 1e-9:
+        raise ValueError("unbiased=True needs at least two rows of positive weight in each of x and y")
+    return share
+
+
+def _subtract(kernels: Kernels, x_index: Array, x_knots: Array, y_index: Array, y_knots: Array) -> tuple[Array, Array, tuple[Array, Array]]:
+    """The cells of x - y, and where among them those of x and of y lie."""
+    xp = namespace(x_index)
+    index, order = kernels.sort(xp.concat([x_index, y_index], axis=1), True)
+    knots = pick(xp.concat([x_knots, -y_knots], axis=1), order)
+    return index, knots, (kernels.search(index, x_index) - 1, kernels.search(index, y_index) - 1)

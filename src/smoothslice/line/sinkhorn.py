@@ -1,0 +1,167 @@
+"""The Sinkhorn divergence OT(x, y) - OT(x, x) / 2 - OT(y, y) / 2 between two Gaussian-smoothed measures."""
+
+import math
+from typing import NamedTuple
+
+from smoothslice.arrays.errors import ConvergenceError, require_memory
+from smoothslice.arrays.namespace import Array, join_rows, namespace, pad_rows
+from smoothslice.kernels import Kernels
+from smoothslice.kernels.types import Cells
+from smoothslice.line import monotone
+from smoothslice.line.condense import Condensed
+from smoothslice.line.entropic import Cost, Errors, solve
+from smoothslice.line.measures import Atoms, Measure, Outcome, Sorted, Variation, joint_needs, per_row
+from smoothslice.line.scale import mean_distance
+from smoothslice.line.smoothing import Gaussian, Spread, reach_for, smooth
+
+_DEFAULT_REG = 0.1  # times the cost of the mean distance
+_MAX_REFINEMENTS = 30
+
+
+class Sinkhorn(NamedTuple):
+    sigma: float
+    tol: float
+    reg: float | None
+    p: float
+
+    def __call__(self, x: Measure, y: Measure) -> Outcome:
+        xp = namespace(x.beside)
+        if self.reg is None:
+            distance = xp.hypot(mean_distance(x, y, self.tol / 4), per_row(2 * self.sigma / math.sqrt(math.pi), x))
+            reg = _DEFAULT_REG * xp.where(distance > 0, distance, 1.0) ** self.p
+        else:
+            reg = per_row(self.reg, x)
+        blur = float(xp.min(self._blur(reg)))
+        detail = self._detail(x, y, blur)
+        if self.sigma <= max(0.1 * math.sqrt(self.tol) * detail, 0.01 * self.tol * blur):  # no difference
+            return self._between_atoms(x.sorted(), y.sorted(), Cost(self.p, reg, xp.zeros_like(reg)))
+        resolution = math.ceil(min(self._nodes_per_sigma(blur, detail, 14), 7 / self._fineness))
+        step = self.sigma / resolution
+        spread = Spread(x, y, per_row(step, x))
+        # Opposite a gap, the potentials have a kink.
+        nodes = self._nodes_per_sigma(blur, detail, 32 if spread.widest_gap() > 5 * resolution else 14)
+        require_memory(1e4 * nodes, "so small a reg beside this sigma", "raise reg")
+        gaussian = Gaussian(resolution, reach_for(self.tol), math.ceil(nodes / resolution - 1e-9))
+        spacing = step / gaussian.stride
+        cost = Cost(self.p, reg, per_row(_kink_correction(self.p) * spacing**self.p, x))
+        needs = joint_needs(x, y)
+
+        def stage(rows: slice, *cells: Cells) -> Outcome:
+            sides = [smooth(x.kernels, gaussian, side) for side in cells]
+            nodes = [Sorted(x.kernels, spacing * side.lattice.position, side.lattice.mass, needs) for side in sides]
+            value, *variations = self._between_atoms(*nodes, Cost(self.p, reg[rows], cost.self_cost[rows]))
+            return Outcome(value, *(v.map(side.cubics) for v, side in zip(variations, sides, strict=True)))
+
+        return spread.compare(stage, spread.length(gaussian), cost=500)
+
+    def _blur(self, reg: Array) -> Array:
+        """How far the plan spreads an atom's mass."""
+        return (reg / 2) ** (1 / self.p)
+
+    @property
+    def _fineness(self) -> float:
+        """Node spacings, relative to those for the default tol."""
+        return (min(self.tol, 1e-4) / 1e-4) ** (1 / 3)
+
+    def _detail(self, x: Measure, y: Measure, blur: float) -> float:
+        """The narrowest feature that the potentials can have. Unless p = 2, the cost has a kink."""
+        if self.p != 2 or not isinstance(x, Sorted):
+            return 0.0
+        xp = namespace(x.points)
+        extent = max(float(xp.max(side.points[:, -1] - side.points[:, 0])) for side in (x, y.sorted()))
+        return blur**2 / max(extent, blur)
+
+    def _nodes_per_sigma(self, blur: float, detail: float, at_kinks: float) -> float:
+        """Enough to resolve the plan, and either the potentials' detail or their kinks."""
+        fine = self._fineness
+        spacing = max(self.sigma * fine / at_kinks, min(self.sigma, detail * fine))
+        return self.sigma / min(spacing, blur * (fine**0.15 if self.p == 2 else 0.2 * fine**0.75))
+
+    def _between_atoms(self, x: Sorted, y: Sorted, cost: Cost) -> Outcome:
+        xp = namespace(x.points)
+        kernels, needs = x.kernels, joint_needs(x, y)
+        plain = monotone.match(x, y, self.p)
+        # Beside a far outlier reg changes nothing, and would be lost in the round-off of the costs.
+        active = cost.reg > 1e-3 * self.tol * plain.value
+        width = 0.5 * self._fineness**0.75 * self._blur(cost.reg)
+        sides = [Condensed(kernels, side.atoms(), width) for side in (x, y)]
+        for _ in range(_MAX_REFINEMENTS):
+            value, at_probes = self._between_nodes(kernels, *sides, cost, active, any(needs))
+            if at_probes is None:
+                return Outcome(xp.where(active, value, plain.value), plain.x, plain.y)
+            fits = [side.interpolate(variation) for side, variation in zip(sides, at_probes, strict=True)]
+            allowed = ((3 * self.tol) ** 2 * (fits[0].size + fits[1].size) + 1e-24 * cost.reg**2 / width**2)[:, None]
+            coarse = [
+                (xp.sum(fit.errors, axis=1, keepdims=True) > allowed) & (fit.errors > allowed / fit.errors.shape[1] / 2)
+                for fit in fits
+            ]
+            if not any(xp.any(cells[active]) for cells in coarse):
+                break
+            sides = [side.refined(cells & active[:, None]) for side, cells in zip(sides, coarse, strict=True)]
+        else:
+            raise ConvergenceError("the Sinkhorn potentials could not be resolved; raise reg or tol", value)
+
+        def variation(side: Condensed, cubics: Variation, unregularised: Variation) -> Variation:
+            return Variation(
+                *(
+                    None if other is None else xp.where(active[:, None], side.at_atoms(part), other)
+                    for part, other in zip(cubics, unregularised, strict=True)
+                )
+            )
+
+        variations = map(variation, sides, (fit.cubics for fit in fits), plain[1:])
+        return Outcome(xp.where(active, value, plain.value), *variations)
+
+    def _between_nodes(
+        self, kernels: Kernels, x: Condensed, y: Condensed, cost: Cost, active: Array, with_variations: bool
+    ) -> tuple[Array, tuple[Variation, Variation] | None]:
+        """The divergence, and its variations at the probes. The three problems are solved as one batch."""
+        xp = namespace(active)
+        rows = active.shape[0]
+        a, b = _same_length(x.nodes, y.nodes)
+        sources, targets = join_rows([a, a, b]), join_rows([b, a, b])
+        costs, actives = Cost(self.p, *(xp.tile(part, (3,)) for part in cost[1:])), xp.tile(active, (3,))
+        start = monotone.potential(kernels, b, a, self.p)
+        start = xp.concat([start, xp.zeros_like(start), xp.zeros_like(start)])
+        travel = kernels.match_atoms(a.points, b.points, a.weights, b.weights, 1.0, False)[0] + self._blur(cost.reg)
+
+        def divergence(values: Array) -> Array:
+            return values[:rows] - (values[rows : 2 * rows] + values[2 * rows :]) / 2
+
+        def settled(errors: Errors) -> Array:
+            # The gradient's relative error is about the square root of the value's.
+            share = min(0.05 * self.tol, 9 * self.tol**2) if with_variations else 0.05 * self.tol
+            gap = xp.tile(share * xp.abs(divergence(errors.value)) + 1e-20 * cost.reg, (3,))
+            return (errors.gap <= gap) & (errors.displacement <= xp.tile(3 * self.tol * travel, (3,)))
+
+        g, f, values = solve(kernels, sources, targets, costs, start, actives, settled)
+        value = xp.clip(divergence(values), min=0.0)
+        if not with_variations and x.exact and y.exact:
+            return value, None
+
+        def extend(probes: Atoms, nodes: Atoms, potential: Array) -> Variation:
+            soft = cost.transform(kernels, probes, nodes, potential, active)
+            return Variation(soft.slope, soft.potential)
+
+        def variation(probes: Atoms, own: Atoms, own_potential: Array, other: Atoms, potential: Array) -> Variation:
+            across, within = extend(probes, other, potential), extend(probes, own, own_potential)
+            return Variation(across.slope - within.slope, across.potential - within.potential)
+
+        return value, (
+            variation(x.probes, a, g[rows : 2 * rows], b, g[:rows]),
+            variation(y.probes, b, g[2 * rows :], a, f.potential[:rows]),
+        )
+
+
+def _same_length(*sides: Atoms) -> list[Atoms]:
+    length = max(side.points.shape[1] for side in sides)
+    return [Atoms(pad_rows(s.points, length, repeat=True), pad_rows(s.weights, length, repeat=False)) for s in sides]
+
+
+def _kink_correction(p: float) -> float:
+    """A cost for coincident nodes, in spacings**p, that cancels the lattice's error at the cost's kink."""
+    if p % 2 == 0:
+        return 0.0
+    from scipy.special import zeta
+
+    return -2 * float(zeta(-p))

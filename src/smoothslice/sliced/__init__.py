@@ -1,0 +1,1 @@
+"""Sliced divergences: directions, the one driver, and the public functions."""

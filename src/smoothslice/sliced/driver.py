@@ -1,0 +1,167 @@
+"""The one driver: project two samples, apply a divergence on the line, and pull its variation back."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from smoothslice.arrays.errors import require_memory
+from smoothslice.arrays.namespace import Array, as_float64, namespace, split
+from smoothslice.arrays.seeds import generator
+from smoothslice.kernels import Kernels
+from smoothslice.kernels.types import Projection
+from smoothslice.line.measures import Measure, NeedsSorting, Outcome, Sorted, Streamed, Variation
+from smoothslice.sliced.survey import Survey
+
+_FEWEST_DIRECTIONS = 16  # in a block: with fewer, reading the samples again costs more than sorting
+_MOST_POINTS = 2**26
+
+
+class Side(NamedTuple):
+    """One sample, and the gradients being gathered for it; None where not wanted."""
+
+    sample: Array
+    weights: Array | None
+    sample_gradient: Array | None
+    weights_gradient: Array | None
+
+
+class Noise(NamedTuple):
+    sigma: float
+    seed: Array
+
+
+class Driver:
+    """Evaluates `divergence` on every slice, and adds the gradient of a weighted sum of them to the sides."""
+
+    def __init__(
+        self,
+        kernels: Kernels,
+        divergence: Callable[[Measure, Measure], Outcome],
+        sides: tuple[Side, Side],
+        survey: Survey,
+        directions_gradient: Array | None,
+        noise: Noise | None,
+    ) -> None:
+        self.kernels, self.divergence, self.sides, self.survey = kernels, divergence, sides, survey
+        self.directions_gradient, self.noise = directions_gradient, noise
+        self.needs = [
+            Variation(
+                side.sample_gradient is not None or directions_gradient is not None,
+                side.weights_gradient is not None,
+            )
+            for side in sides
+        ]
+        self.size = sum(side.sample.shape[0] for side in sides)
+
+    def run(self, directions: Array, shares: Callable[[slice, Array], Array], streams: bool) -> Array:
+        """The value on each direction. `shares(rows, values)` gives those rows' weights in the sum."""
+        kernels = self.kernels
+        held = max(kernels.BLOCK_POINTS // self.size, min(_FEWEST_DIRECTIONS, _MOST_POINTS // self.size))
+        values = []
+        for group in split(directions.shape[0], kernels.MAX_DIRECTIONS):
+            if streams and kernels.STREAMS:
+                try:
+                    values.append(self._block(self._streamed, directions, group, shares))
+                    continue
+                except NeedsSorting:
+                    streams = False
+            require_memory(100.0 * self.size, f"sorting {self.size:,} rows", "use fewer rows or a larger sigma")
+            for block in split(group.stop - group.start, held):
+                rows = slice(group.start + block.start, group.start + block.stop)
+                values.append(self._block(self._sorted, directions, rows, shares))
+        return values[0] if len(values) == 1 else namespace(directions).concat(values)
+
+    def _block(self, route: Callable[..., Outcome], directions: Array, rows: slice, shares: Any) -> Array:
+        projections = [Projection(s.sample, s.weights, self.survey.centre, directions[rows]) for s in self.sides]
+        value, *variations = route(projections, rows.start)
+        if any(map(any, self.needs)):
+            weights = shares(rows, value)
+            for side, projection, variation in zip(self.sides, projections, variations, strict=True):
+                self._pull_back(side, projection, variation, weights, rows)
+        return value
+
+    def _streamed(self, projections: list[Projection], first_row: int) -> Outcome:
+        scale = self.survey.scale()
+        return self.divergence(*(Streamed(self.kernels, p, scale, n) for p, n in zip(projections, self.needs, strict=True)))
+
+    def _sorted(self, projections: list[Projection], first_row: int) -> Outcome:
+        kernels, xp = self.kernels, namespace(projections[0].sample)
+        slices = [self._project(projection) for projection in projections]
+        # A slope takes the place of the point that it belongs to.
+        variations = [
+            Variation(
+                points if needs.slope else None,
+                xp.empty_like(points, dtype=xp.float64) if needs.potential else None,
+            )
+            for points, needs in zip(slices, self.needs, strict=True)
+        ]
+
+        def compare(rows: slice) -> Array:
+            measures, orders = [], []
+            for number, (side, needs) in enumerate(zip(self.sides, self.needs, strict=True)):
+                points = slices[number][rows]
+                if self.noise is not None:
+                    points += _draw_noise(self.noise, points, number, first_row + rows.start)
+                points, order = kernels.sort(points, any(needs) or side.weights is not None)
+                measures.append(Sorted(kernels, points, None if side.weights is None else side.weights[order], needs))
+                orders.append(order)
+            value, *found = self.divergence(*measures)
+            for parts, order, targets in zip(found, orders, variations, strict=True):
+                for part, target in zip(parts, targets, strict=True):
+                    if target is not None:
+                        kernels.unsort(part, order, target[rows])
+            return value
+
+        cost = 20 if any(map(any, self.needs)) or self.divergence.sigma else 4
+        value = xp.concat(kernels.map_rows(compare, slices[0].shape[0], self.size, cost))
+        return Outcome(value, *(v.map(lambda whole: lambda block: whole[:, block]) for v in variations))
+
+    def _project(self, projection: Projection) -> Array:
+        directions = projection.directions
+        xp = namespace(directions)
+        shape = (directions.shape[0], projection.sample.shape[0])
+        slices = xp.empty(shape, dtype=directions.dtype, device=directions.device)
+
+        def fill(blocks: list[slice]) -> None:
+            for block in blocks:
+                xp.matmul(directions, projection.centred(block).T, out=slices[:, block])
+
+        self.kernels.map_points(fill, projection)
+        return slices
+
+    def _pull_back(self, side: Side, projection: Projection, variation: Variation, shares: Array, rows: slice) -> None:
+        if variation.slope is None and variation.potential is None:
+            return
+        xp = namespace(shares)
+        dtype = projection.directions.dtype
+        masses = shares[:, None] / (side.sample.shape[0] if side.weights is None else 1)
+        scaled = xp.astype(masses * projection.directions, dtype)
+
+        def pull(blocks: list[slice]) -> Array:
+            turn: Array = 0.0
+            for block in blocks:
+                if variation.slope is not None:
+                    slope = variation.slope(block)
+                    if side.weights is not None:
+                        slope = slope * xp.astype(side.weights[block], dtype)
+                    if side.sample_gradient is not None:
+                        side.sample_gradient[block] += slope.T @ scaled
+                    if self.directions_gradient is not None:
+                        turn = turn + masses * (slope @ projection.centred(block))
+                if side.weights_gradient is not None:
+                    side.weights_gradient[block] += shares @ as_float64(variation.potential(block))
+            return turn
+
+        turns = self.kernels.map_points(pull, projection)
+        if self.directions_gradient is not None:
+            self.directions_gradient[rows] += sum(turns)
+
+
+def _draw_noise(noise: Noise, points: Array, side: int, first_row: int) -> Array:
+    """One normal for each point, fixed by the seed, the side and the direction's number."""
+    xp = namespace(points)
+    draws = np.empty(points.shape, dtype=np.float32)
+    rng = generator(noise.seed, 1 + side, first_row)
+    rng.standard_normal(out=draws, dtype=np.float32)
+    return noise.sigma * xp.asarray(draws, dtype=points.dtype, device=points.device)

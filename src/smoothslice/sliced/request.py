@@ -1,0 +1,85 @@
+"""The arguments that all sliced divergences share, checked once."""
+
+from typing import Any, NamedTuple
+
+from smoothslice.arrays import options
+from smoothslice.arrays.job import Arrays, Job
+from smoothslice.arrays.namespace import Array
+from smoothslice.arrays.samples import Samples, check_samples, real_array
+
+_LEAST_TOL = 1e-8
+
+
+class Request(NamedTuple):
+    samples: Samples
+    directions: Array | None
+    direction_count: int
+    rng: Any
+    sigma: float
+    smoothing: str
+    tol: float
+    reduction: str
+
+    def inputs(self) -> Arrays:
+        """Those of the `sliced` job. A generator advances only if something is drawn from it."""
+        samples = self.samples
+        draws = self.directions is None or (self.smoothing == "sampled" and self.sigma > 0)
+        seed = samples.bridge.seed(self.rng, samples.x) if draws else None
+        return (
+            samples.x,
+            samples.y,
+            samples.x_weights,
+            samples.y_weights,
+            samples.across_batch(self.directions, 2),
+            samples.across_batch(seed, 1),
+        )
+
+    def evaluate(self, base: str, **settings: Any) -> Array:
+        settings = {
+            "base": base,
+            "count": self.direction_count,
+            "sigma": self.sigma,
+            "smoothing": self.smoothing,
+            "reduction": self.reduction,
+            "tol": self.tol,
+            **settings,
+        }
+        job = Job("sliced", tuple(settings.items()), (self.direction_count,) if self.reduction == "none" else ())
+        return self.samples.result(self.samples.bridge.call(job, self.inputs()))
+
+
+def check_request(
+    x: Any,
+    y: Any,
+    sigma: Any,
+    directions: Any,
+    rng: Any,
+    x_weights: Any,
+    y_weights: Any,
+    smoothing: Any,
+    tol: Any,
+    reduction: Any,
+) -> Request:
+    samples = check_samples(x, y, x_weights, y_weights)
+    if isinstance(directions, list | tuple) or getattr(directions, "ndim", 0) > 0:
+        directions = real_array("directions", directions, samples.bridge, samples.x)
+        dim = samples.x.shape[-1]
+        if directions.ndim != 2 or directions.shape[1] != dim or directions.shape[0] == 0:
+            raise ValueError(
+                f"directions must be a count, or an array of shape (L, {dim}) with one direction in each row; "
+                f"its shape is {tuple(directions.shape)}"
+            )
+        directions = samples.bridge.cast(directions, samples.bridge.dtypes(directions, directions)[0])
+        count = directions.shape[0]
+    else:
+        directions, count = None, options.count("directions", directions)
+    return Request(
+        samples,
+        directions,
+        count,
+        rng,
+        options.number("sigma", sigma, low=0),
+        options.choice("smoothing", smoothing, ("exact", "sampled")),
+        options.number("tol", tol, low=_LEAST_TOL, high=0.1),
+        options.choice("reduction", reduction, ("mean", "root", "none")),
+    )
