@@ -23,6 +23,15 @@ def nodes_near(points, step, reach):
     return step * np.unique(np.round(points / step)[:, None] + np.arange(-reach, reach + 1))
 
 
+def binned(points, weights, width):
+    """Two atoms for each narrow bin, with its mass, mean and variance."""
+    _, label = np.unique(np.floor(points / width), return_inverse=True)
+    mass = np.bincount(label, weights)
+    mean = np.bincount(label, weights * points) / mass
+    deviation = np.sqrt(np.bincount(label, weights * (points - mean[label]) ** 2) / mass)
+    return np.concatenate([mean - deviation, mean + deviation]), np.tile(mass / 2, 2)
+
+
 def wasserstein(s, t, a, b, *, sigma, p=2):
     """W_p^p and its gradients in s and t, by integrating over quantile levels."""
     if sigma == 0:

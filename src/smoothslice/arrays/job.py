@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any, NamedTuple, TypeAlias
 
 from smoothslice.arrays.namespace import Array, namespace
@@ -13,6 +14,9 @@ Compute: TypeAlias = Callable[..., tuple[Array, Arrays]]
 
 # Compiled graphs can hold a name but not a function.
 _COMPUTE: dict[str, Compute] = {}
+
+# How many OpenMP threads the calling framework keeps on the CPU; None if it keeps none.
+framework_threads: ContextVar[int | None] = ContextVar("framework_threads", default=None)
 
 # Past this many bytes, gradients are computed in the backward pass, which then needs no second copy.
 _KEPT_GRADIENT_BYTES = 2**27

@@ -1,11 +1,10 @@
 """Every `rng` becomes a seed of two 32-bit words, so that one integer means the same in each library."""
 
 import numbers
+import secrets
 from typing import Any
 
 import numpy as np
-
-from smoothslice.arrays.namespace import Array, to_host
 
 
 def seed_words(rng: Any) -> list[int]:
@@ -15,16 +14,11 @@ def seed_words(rng: Any) -> list[int]:
         if not 0 <= seed < 2**64:
             raise ValueError(f"rng must be a seed from 0 to 2**64 - 1, not {seed}")
         return [seed % 2**32, seed // 2**32]
-    if rng is None or isinstance(
-        rng, np.random.Generator | np.random.SeedSequence | np.random.BitGenerator | np.random.RandomState
-    ):
+    if rng is None:
+        return seed_words(secrets.randbits(64))
+    if isinstance(rng, np.random.Generator | np.random.SeedSequence | np.random.BitGenerator | np.random.RandomState):
         draw = rng.randint if isinstance(rng, np.random.RandomState) else np.random.default_rng(rng).integers
         return draw(2**32, size=2, dtype=np.int64).tolist()
     raise TypeError(
         f"rng must be an integer seed, or a generator or key of the samples' library, not {type(rng).__name__}"
     )
-
-
-def generator(seed: Array, *stream: int) -> "np.random.Generator":
-    """An independent generator for each `stream` of one seed."""
-    return np.random.Generator(np.random.SFC64(np.random.SeedSequence(to_host(seed).tolist(), spawn_key=stream)))

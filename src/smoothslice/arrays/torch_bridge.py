@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from smoothslice.arrays.job import Arrays, Job, Wanted, keeps_gradients, output_shape, run, scale_gradients
+from smoothslice.arrays.job import Arrays, Job, Wanted, framework_threads, keeps_gradients, output_shape, run, scale_gradients
 from smoothslice.arrays.namespace import Array
 from smoothslice.arrays.seeds import seed_words
 
@@ -138,8 +138,11 @@ def _run(job: Job, inputs: Arrays, cotangent: Array, wanted: Wanted) -> list[Arr
             return None
         return tensor.numpy(force=True) if on_host else tensor.detach()
 
-    with torch.no_grad():
+    token = framework_threads.set(torch.get_num_threads())
+    try:
         output, gradients = run(job, tuple(map(plain, inputs)), plain(cotangent), wanted)
+    finally:
+        framework_threads.reset(token)
     results = [output, *(gradient for gradient in gradients if gradient is not None)]
     return [torch.from_numpy(result).to(first.device) for result in results] if on_host else results
 

@@ -2,12 +2,16 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from smoothslice.arrays.namespace import Array, namespace
 
 # Matched mass below this is round-off in a cumulative sum. Carried across a wide gap, it would dominate.
 NEGLIGIBLE_MASS = 2.0**-47
 # Cumulative sums are taken in integers of this unit, so their error does not grow with the length.
 MASS_UNITS = 2.0**62
+# Row k holds the coefficient of u**k in a cubic B-spline's weights on the knots at -1, 0, 1 and 2.
+SPLINE = np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]]) / 6
 # Two-point Gauss quadrature on [0, 1].
 GAUSS_NODES = (0.5 - 12**-0.5, 0.5 + 12**-0.5)
 # Sixth-order density at a cell edge, from the masses of the three cells on either side.
@@ -16,8 +20,10 @@ EDGE_STENCIL = (37 / 60, -8 / 60, 1 / 60)
 STEEPEST = 3.0
 # Steps of false position, to find where two quantile functions cross.
 ROOT_STEPS = 4
+# Smoothing mixes atoms within this many sigma of each other.
+MIXING_REACH = 4.0
 # Plan entries below exp(-SOFTMIN_DEPTH) of their row's largest are left out.
-SOFTMIN_DEPTH = 32.0
+SOFTMIN_DEPTH = 26.0
 
 
 class Projection(NamedTuple):
@@ -27,6 +33,7 @@ class Projection(NamedTuple):
     weights: Array | None  # (n,), float64 of sum 1; None if uniform
     centre: Array | None  # (d,), subtracted first so that an offset costs no digits
     directions: Array  # (rows, d), in the dtype to project in
+    kept: dict[int, Array] | None = None  # blocks by their start, if they are worth keeping
 
     def centred(self, points: slice) -> Array:
         xp = namespace(self.sample)
@@ -34,7 +41,10 @@ class Projection(NamedTuple):
         return block if self.centre is None else block - xp.astype(self.centre, block.dtype)
 
     def block(self, points: slice) -> Array:
-        return self.directions @ self.centred(points).T
+        kept = {} if self.kept is None else self.kept
+        if points.start not in kept:
+            kept[points.start] = self.directions @ self.centred(points).T
+        return kept[points.start]
 
 
 class Cells(NamedTuple):
@@ -54,8 +64,8 @@ class Lattice(NamedTuple):
 class Matched(NamedTuple):
     """One side's Kantorovich potential phi, from matching two lattices."""
 
-    moments: Array  # (rows, G, 4): integrals of phi' * u**k du over each cell
-    rise: Array  # (rows, G): the increase of phi over what the moments leave out: gaps and far tails
+    slope: Array  # (rows, G): phi' averaged under a B-spline at the left edge of each cell
+    rise: Array  # (rows, G): the increase of phi where `slope` leaves it out: in gaps and far tails
 
 
 class SoftMin(NamedTuple):

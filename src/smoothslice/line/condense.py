@@ -7,6 +7,10 @@ from smoothslice.kernels import Kernels
 from smoothslice.line.measures import Atoms, Variation
 
 
+# The cubic term peaks at a twentieth of its coefficient, and what it leaves out is a fraction of that.
+_TWIST_ERROR = 0.005
+
+
 class Fit(NamedTuple):
     """A variation as a cubic on each cell, with mass-weighted sums of squares of its slope."""
 
@@ -24,9 +28,9 @@ class Condensed:
 
     def __init__(self, kernels: Kernels, atoms: Atoms, width: Array, fineness: Array = 1.0) -> None:
         xp = namespace(atoms.points)
-        self._kernels, self._atoms, self._width, self._fineness = kernels, atoms, width, fineness
+        self._kernels, self._atoms, self._fineness = kernels, atoms, fineness
         self._label, ends = kernels.runs(xp.floor(atoms.points / width[:, None] * fineness) / fineness)
-        self.exact = 3 * ends.shape[1] >= atoms.points.shape[1]
+        self.exact = 2.5 * ends.shape[1] >= atoms.points.shape[1]
         self.nodes = self.probes = atoms
         if self.exact:
             return
@@ -50,13 +54,12 @@ class Condensed:
             return Fit(at_probes, size, xp.zeros_like(at_probes.slope[:, :1]))
         slopes = [at_probes.slope[:, k::4] for k in range(4)]
         low, high = at_probes.potential[:, 0::4], at_probes.potential[:, 3::4]
-        # The slope is the quadratic through both ends that fits the nodes best.
+        # The slope is the line through both ends, plus u (1 - u) (bend + twist (u - 1/2)) to fit the nodes.
         bumps = [place * (1 - place) for place in self._inner]
+        leans = [bump * (place - 0.5) for bump, place in zip(bumps, self._inner, strict=True)]
         offsets = [slopes[1 + k] - slopes[0] - place * (slopes[3] - slopes[0]) for k, place in enumerate(self._inner)]
-        bend = (bumps[0] * offsets[0] + bumps[1] * offsets[1]) / (bumps[0] ** 2 + bumps[1] ** 2 + 1e-6)
-        misfit = sum(m * (o - bend * b) ** 2 for m, o, b in zip(self._masses, offsets, bumps, strict=True))
-        zeros = xp.zeros_like(bend)
-        slope = xp.stack([slopes[0], slopes[3] - slopes[0] + bend, -bend, zeros], axis=2)
+        bend, twist = _least_squares(bumps, leans, offsets)
+        slope = xp.stack([slopes[0], slopes[3] - slopes[0] + bend - twist / 2, 1.5 * twist - bend, -twist], axis=2)
         first, last = slopes[0] * self._span, slopes[3] * self._span
         rise = high - low
         potential = xp.stack([low, first, 3 * rise - 2 * first - last, first + last - 2 * rise], axis=2)
@@ -64,17 +67,26 @@ class Condensed:
         missed = (rise - (first + last) / 2 - bend * self._span / 6) / (self._span + 1e-300)
         missed = xp.where(xp.abs(missed) * self._span > 1e-13 * (xp.abs(low) + xp.abs(high)), missed, 0.0)
         size = xp.vecdot(self._masses[0], slopes[1] ** 2) + xp.vecdot(self._masses[1], slopes[2] ** 2)
-        return Fit(Variation(slope, potential), size, misfit + (self._masses[0] + self._masses[1]) * missed**2)
+        errors = (self._masses[0] + self._masses[1]) * ((_TWIST_ERROR * twist) ** 2 + missed**2)
+        return Fit(Variation(slope, potential), size, errors)
 
-    def at_atoms(self, cubics: Array) -> Array:
-        return cubics if self.exact else self._kernels.evaluate(self._label, self._place, cubics)
+    def update(self, old: Variation, cubics: Variation, rows: Array) -> Variation:
+        """The parts that `old` has, with the marked rows taken from `cubics`."""
+        xp = namespace(rows)
 
-    def refined(self, cells: Array) -> "Condensed":
-        """With the marked cells cut in four."""
+        def at_atoms(part: Array) -> Array:
+            return part if self.exact else self._kernels.evaluate(self._label, self._place, part)
+
+        parts = zip(old, cubics, strict=True)
+        return Variation(*(None if kept is None else xp.where(rows[:, None], at_atoms(new), kept) for kept, new in parts))
+
+    def refined(self, cells: Array, width: Array) -> "Condensed":
+        """With a new width, and the marked cells cut in four."""
+        xp = namespace(cells)
         if self.exact:
             return self
-        factor = namespace(cells).where(cells, 4 * namespace(cells).ones_like(self._span), 1.0)
-        return Condensed(self._kernels, self._atoms, self._width, self._fineness * pick(factor, self._label))
+        factor = xp.where(cells, 4 * xp.ones_like(self._span), 1.0)
+        return Condensed(self._kernels, self._atoms, width, self._fineness * pick(factor, self._label))
 
 
 def _gauss_rule(moments: Array) -> tuple[list[Array], list[Array]]:
@@ -89,6 +101,17 @@ def _gauss_rule(moments: Array) -> tuple[list[Array], list[Array]]:
     half = xp.sqrt(lean**2 + variance)
     upper = mass * xp.where(lone, 0.0, (half - lean) / (2 * half + 1e-300))
     return [xp.clip(mean + lean + sign * half, 0.0, 1.0) for sign in (-1, 1)], [mass - upper, upper]
+
+
+def _least_squares(first: list[Array], second: list[Array], targets: list[Array]) -> tuple[Array, Array]:
+    """The coefficients of two columns that fit two targets, damped where the columns vanish or align."""
+
+    def dot(left: list[Array], right: list[Array]) -> Array:
+        return left[0] * right[0] + left[1] * right[1]
+
+    a, b, c = dot(first, first) + 1e-9, dot(first, second), dot(second, second) + 1e-7
+    u, v = dot(first, targets), dot(second, targets)
+    return (c * u - b * v) / (a * c - b * b), (a * v - b * u) / (a * c - b * b)
 
 
 def _interleave(parts: list[Array]) -> Array:

@@ -21,9 +21,6 @@ class Variation(NamedTuple):
         return Variation(*(None if part is None else function(part) for part in self))
 
 
-NO_VARIATION = Variation(None, None)
-
-
 class Outcome(NamedTuple):
     value: Array  # (rows,)
     x: Variation

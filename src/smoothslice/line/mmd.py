@@ -12,7 +12,7 @@ from smoothslice.kernels import Kernels
 from smoothslice.kernels.types import Cells
 from smoothslice.line.measures import Measure, Outcome, Streamed, Variation, joint_needs, per_row
 from smoothslice.line.scale import mean_distance
-from smoothslice.line.smoothing import Gaussian, Smoothed, Spread, knot_weights
+from smoothslice.line.smoothing import Gaussian, Smoothed, Spread
 
 
 class Mmd(NamedTuple):
@@ -32,17 +32,17 @@ class Mmd(NamedTuple):
         deviation = xp.hypot(bandwidth / math.sqrt(2), per_row(self.sigma, x))
         peak = bandwidth / (math.sqrt(2) * deviation)  # the smoothed kernel at 0
         # Halves of the kernel overlap midway, so each needs less reach than the whole.
-        gaussian = Gaussian(math.ceil(0.3 * min(self.tol, 1e-4) ** (-1 / 3)), math.sqrt(9 - 2 * math.log(self.tol)))
+        gaussian = Gaussian(math.ceil(0.3 * min(self.tol, 1e-4) ** (-1 / 3)), math.sqrt(14 - 2 * math.log(self.tol)))
         step = deviation / gaussian.resolution
         height = peak * 2 * math.sqrt(math.pi) * gaussian.resolution
         coincidence = [_coincidence(measure) for measure in (x, y)] if self.unbiased else []
         share_slopes = [per_row(0.0, x) for _ in coincidence]
 
-        def norm(rows: slice, index: Array, knots: Array) -> tuple[Array, Array]:
+        def norm(rows: slice, cells: Cells) -> tuple[Array, Array]:
             """The squared norm of a signed measure, and its variation: the needed parts, side by side."""
-            smoothed = Smoothed(kernels, gaussian, index, knots)
+            smoothed = Smoothed(kernels, gaussian, cells, signed=True)
             density, twice = smoothed.lattice.mass, 2 * height[rows, None, None]
-            parts = [xp.zeros_like(knots[:, :, :0])]
+            parts = [xp.zeros_like(cells.moments[:, :, :0])]
             if needs.slope:
                 parts.append(smoothed.cubics(density, derivative=True) * (twice / step[rows, None, None]))
             if needs.potential:
@@ -50,13 +50,12 @@ class Mmd(NamedTuple):
             return height[rows] * xp.vecdot(density, density), xp.concat(parts, axis=2)
 
         def stage(rows: slice, *cells: Cells) -> Outcome:
-            knots = [knot_weights(side.moments) for side in cells]
-            index, difference, places = _subtract(kernels, cells[0].index, knots[0], cells[1].index, knots[1])
-            value, witness = norm(rows, index, difference)
+            difference, places = _subtract(kernels, *cells)
+            value, witness = norm(rows, difference)
             witnesses = [pick(witness, places[0]), -pick(witness, places[1])] if any(needs) else [witness] * 2
             for side, share in enumerate(coincidence):
                 # Leaving out each point's pairing with itself.
-                own, own_witness = norm(rows, cells[side].index, knots[side])
+                own, own_witness = norm(rows, cells[side])
                 value = value + share / (1 - share) * (own - peak[rows])
                 share_slopes[side][rows] = (own - peak[rows]) / (1 - share) ** 2
                 if any(needs):
@@ -85,9 +84,9 @@ def _coincidence(measure: Measure) -> float:
     return share
 
 
-def _subtract(kernels: Kernels, x_index: Array, x_knots: Array, y_index: Array, y_knots: Array) -> tuple[Array, Array, tuple[Array, Array]]:
+def _subtract(kernels: Kernels, x: Cells, y: Cells) -> tuple[Cells, list[Array]]:
     """The cells of x - y, and where among them those of x and of y lie."""
-    xp = namespace(x_index)
-    index, order = kernels.sort(xp.concat([x_index, y_index], axis=1), True)
-    knots = pick(xp.concat([x_knots, -y_knots], axis=1), order)
-    return index, knots, (kernels.search(index, x_index) - 1, kernels.search(index, y_index) - 1)
+    xp = namespace(x.index)
+    index, order = kernels.sort(xp.concat([x.index, y.index], axis=1), True)
+    moments = pick(xp.concat([x.moments, -y.moments], axis=1), order)
+    return Cells(index, moments), [kernels.search(index, side.index) - 1 for side in (x, y)]

@@ -26,10 +26,11 @@ def by_rank(x: Sorted, y: Sorted) -> bool:
     return x.uniform and y.uniform and x.size == y.size
 
 
-def match(x: Sorted, y: Sorted, p: float) -> Outcome:
+def match(x: Sorted, y: Sorted, p: float, with_slopes: bool = False) -> Outcome:
     """W_p^p and its first variations."""
     weights = (None, None) if by_rank(x, y) else (x.weights, y.weights)
-    value, x_slope, y_slope = x.kernels.match_atoms(x.points, y.points, *weights, p, joint_needs(x, y).slope)
+    with_slopes = with_slopes or joint_needs(x, y).slope
+    value, x_slope, y_slope = x.kernels.match_atoms(x.points, y.points, *weights, p, with_slopes)
 
     def variation(ours: Sorted, theirs: Sorted, slope: Array) -> Variation:
         return Variation(

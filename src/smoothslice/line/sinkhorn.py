@@ -12,10 +12,12 @@ from smoothslice.line.condense import Condensed
 from smoothslice.line.entropic import Cost, Errors, solve
 from smoothslice.line.measures import Atoms, Measure, Outcome, Sorted, Variation, joint_needs, per_row
 from smoothslice.line.scale import mean_distance
-from smoothslice.line.smoothing import Gaussian, Spread, reach_for, smooth
+from smoothslice.line.smoothing import Gaussian, Smoothed, Spread, reach_for
 
 _DEFAULT_REG = 0.1  # times the cost of the mean distance
 _MAX_REFINEMENTS = 30
+_CELL_WIDTH = 0.45  # in blurs, at the default tol
+_CROSSING_ERROR = 5e-3  # measured, for cells one blur wide
 
 
 class Sinkhorn(NamedTuple):
@@ -32,9 +34,9 @@ class Sinkhorn(NamedTuple):
         else:
             reg = per_row(self.reg, x)
         blur = float(xp.min(self._blur(reg)))
-        detail = self._detail(x, y, blur)
+        detail, size = self._detail(x, y, blur), min(x.size, y.size)
         if self.sigma <= max(0.1 * math.sqrt(self.tol) * detail, 0.01 * self.tol * blur):  # no difference
-            return self._between_atoms(x.sorted(), y.sorted(), Cost(self.p, reg, xp.zeros_like(reg)))
+            return self._between_atoms(x.sorted(), y.sorted(), Cost(self.p, reg, xp.zeros_like(reg)), size)
         resolution = math.ceil(min(self._nodes_per_sigma(blur, detail, 14), 7 / self._fineness))
         step = self.sigma / resolution
         spread = Spread(x, y, per_row(step, x))
@@ -47,9 +49,9 @@ class Sinkhorn(NamedTuple):
         needs = joint_needs(x, y)
 
         def stage(rows: slice, *cells: Cells) -> Outcome:
-            sides = [smooth(x.kernels, gaussian, side) for side in cells]
+            sides = [Smoothed(x.kernels, gaussian, side) for side in cells]
             nodes = [Sorted(x.kernels, spacing * side.lattice.position, side.lattice.mass, needs) for side in sides]
-            value, *variations = self._between_atoms(*nodes, Cost(self.p, reg[rows], cost.self_cost[rows]))
+            value, *variations = self._between_atoms(*nodes, Cost(self.p, reg[rows], cost.self_cost[rows]), size)
             return Outcome(value, *(v.map(side.cubics) for v, side in zip(variations, sides, strict=True)))
 
         return spread.compare(stage, spread.length(gaussian), cost=500)
@@ -77,40 +79,41 @@ class Sinkhorn(NamedTuple):
         spacing = max(self.sigma * fine / at_kinks, min(self.sigma, detail * fine))
         return self.sigma / min(spacing, blur * (fine**0.15 if self.p == 2 else 0.2 * fine**0.75))
 
-    def _between_atoms(self, x: Sorted, y: Sorted, cost: Cost) -> Outcome:
+    def _between_atoms(self, x: Sorted, y: Sorted, cost: Cost, size: int) -> Outcome:
+        """`size` is that of the smaller sample, of which the atoms may be a smoothed image."""
         xp = namespace(x.points)
         kernels, needs = x.kernels, joint_needs(x, y)
         plain = monotone.match(x, y, self.p)
         # Beside a far outlier reg changes nothing, and would be lost in the round-off of the costs.
-        active = cost.reg > 1e-3 * self.tol * plain.value
-        width = 0.5 * self._fineness**0.75 * self._blur(cost.reg)
+        active = (cost.reg > 1e-3 * self.tol * plain.value) & (plain.value > 0)
+        blur = self._blur(cost.reg)
+        width = _CELL_WIDTH * self._fineness**0.75 * blur
         sides = [Condensed(kernels, side.atoms(), width) for side in (x, y)]
+        outcome = plain
         for _ in range(_MAX_REFINEMENTS):
+            if not xp.any(active):
+                return outcome
             value, at_probes = self._between_nodes(kernels, *sides, cost, active, any(needs))
             if at_probes is None:
-                return Outcome(xp.where(active, value, plain.value), plain.x, plain.y)
+                return outcome._replace(value=xp.where(active, value, outcome.value))
             fits = [side.interpolate(variation) for side, variation in zip(sides, at_probes, strict=True)]
-            allowed = ((3 * self.tol) ** 2 * (fits[0].size + fits[1].size) + 1e-24 * cost.reg**2 / width**2)[:, None]
-            coarse = [
-                (xp.sum(fit.errors, axis=1, keepdims=True) > allowed) & (fit.errors > allowed / fit.errors.shape[1] / 2)
-                for fit in fits
-            ]
-            if not any(xp.any(cells[active]) for cells in coarse):
-                break
-            sides = [side.refined(cells & active[:, None]) for side, cells in zip(sides, coarse, strict=True)]
-        else:
-            raise ConvergenceError("the Sinkhorn potentials could not be resolved; raise reg or tol", value)
-
-        def variation(side: Condensed, cubics: Variation, unregularised: Variation) -> Variation:
-            return Variation(
-                *(
-                    None if other is None else xp.where(active[:, None], side.at_atoms(part), other)
-                    for part, other in zip(cubics, unregularised, strict=True)
-                )
+            outcome = Outcome(
+                xp.where(active, value, outcome.value),
+                *(side.update(old, fit.cubics, active) for side, old, fit in zip(sides, outcome[1:], fits, strict=True)),
             )
-
-        variations = map(variation, sides, (fit.cubics for fit in fits), plain[1:])
-        return Outcome(xp.where(active, value, plain.value), *variations)
+            # Cut the cells on which the potentials are not yet smooth, and solve those rows again.
+            allowed = (4 * self.tol) ** 2 * (fits[0].size + fits[1].size) + 1e-24 * (cost.reg / blur) ** 2
+            rough = active & (xp.sum(fits[0].errors, axis=1) + xp.sum(fits[1].errors, axis=1) > allowed)
+            allowed = xp.where(rough, allowed, math.inf)[:, None]
+            # Close samples differ by the few atoms that cross a cell's edge, so they need narrow cells.
+            noise = xp.sqrt(cost.reg / (2 * size * xp.maximum(value, 1e-16 * cost.reg)))
+            widest = blur * (self.tol / (_CROSSING_ERROR * noise)) ** 0.25
+            wide = active & (width > widest) & (not all(side.exact for side in sides))
+            width, active = xp.where(wide, 0.85 * widest, width), rough | wide
+            if xp.any(active):
+                marks = [fit.errors > allowed / (4 * fit.errors.shape[1]) for fit in fits]
+                sides = [side.refined(cells, width) for side, cells in zip(sides, marks, strict=True)]
+        raise ConvergenceError("the Sinkhorn potentials could not be resolved; raise reg or tol", outcome.value)
 
     def _between_nodes(
         self, kernels: Kernels, x: Condensed, y: Condensed, cost: Cost, active: Array, with_variations: bool

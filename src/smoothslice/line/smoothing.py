@@ -14,27 +14,16 @@ from typing import NamedTuple
 import numpy as np
 
 from smoothslice.arrays.errors import require_memory
-from smoothslice.arrays.namespace import Array, join_rows, like, namespace, running_sum
+from smoothslice.arrays.namespace import Array, join_rows, namespace
 from smoothslice.kernels import Kernels
 from smoothslice.kernels.types import Cells, Lattice
 from smoothslice.line.measures import Binned, Measure, Outcome, Variation
 
-# Row k holds the coefficient of u**k in the weights of the knots at -1, 0, 1 and 2.
-_SPLINE = np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]]) / 6
 SPLINE_ORDER = 4
 _BYTES_PER_NODE = 200
 
 
-def _times(cubics: Array, matrix: Array) -> Array:
-    xp = namespace(cubics)
-    return xp.reshape(xp.reshape(cubics, (-1, 4)) @ like(matrix, cubics), cubics.shape)
-
-
-def knot_weights(moments: Array) -> Array:
-    """What each cell gives its four knots."""
-    return _times(moments, _SPLINE)
-
-
+@functools.lru_cache(maxsize=16)
 def reach_for(tol: float) -> float:
     """In standard deviations. The mass cut off is far below `tol`, as one outlier can draw on it."""
     return -NormalDist().inv_cdf(1e-4 * tol)
@@ -69,15 +58,6 @@ class Gaussian(NamedTuple):
     def taps(self, order: int, staggered: bool = False, derivative: bool = False) -> Array:
         return _taps(self.resolution, order, self.width + staggered, self.stride, derivative)
 
-    def slots(self, index: Array) -> Array:
-        """Each cell's first node, on a lattice from which the empty stretches are left out."""
-        xp = namespace(index)
-        gaps = (index[:, 1:] - index[:, :-1]) * self.stride
-        return running_sum(xp.astype(xp.where(gaps < self.span, gaps, self.span), xp.int64))
-
-    def length(self, slots: Array) -> int:
-        return int(namespace(slots).max(slots[:, -1])) + self.span
-
 
 class Smoothed:
     """Cells convolved with a Gaussian. Nodes hold the density times their spacing.
@@ -86,15 +66,12 @@ class Smoothed:
     """
 
     def __init__(
-        self, kernels: Kernels, gaussian: Gaussian, index: Array, knots: Array, *, cell_masses: bool = False
+        self, kernels: Kernels, gaussian: Gaussian, cells: Cells, *, cell_masses: bool = False, signed: bool = False
     ) -> None:
         self._kernels, self._gaussian = kernels, gaussian
-        self._slots = gaussian.slots(index)
-        first = (index - 1) * gaussian.stride - gaussian.width // 2
+        self._slot, size = kernels.layout(cells.index, gaussian.stride, gaussian.span)
         taps = gaussian.taps(SPLINE_ORDER - cell_masses)
-        self.lattice: Lattice = kernels.deposit(
-            self._slots, first, knots, taps, gaussian.stride, gaussian.length(self._slots)
-        )
+        self.lattice: Lattice = kernels.deposit(cells, self._slot, size, taps, gaussian.stride, signed)
 
     def cubics(self, values: Array, blur: int = 0, *, staggered: bool = False, derivative: bool = False) -> Array:
         """A function on the nodes, convolved with the Gaussian, as one cubic for each cell.
@@ -103,13 +80,7 @@ class Smoothed:
         a spacing before their nodes. The `derivative` is taken with respect to position in cells.
         """
         taps = self._gaussian.taps(SPLINE_ORDER + blur, staggered, derivative)
-        return _times(self._kernels.read(self._slots, values, taps, self._gaussian.stride), _SPLINE.T)
-
-
-def smooth(kernels: Kernels, gaussian: Gaussian, cells: Cells, *, cell_masses: bool = False) -> Smoothed:
-    xp = namespace(cells.index)
-    knots = knot_weights(cells.moments)
-    return Smoothed(kernels, gaussian, cells.index, xp.where(knots > 0, knots, 0.0), cell_masses=cell_masses)
+        return self._kernels.read(values, self._slot, taps, self._gaussian.stride)
 
 
 class Spread:
@@ -120,7 +91,7 @@ class Spread:
 
     def length(self, gaussian: Gaussian) -> int:
         """The nodes in a row of both lattices."""
-        return sum(gaussian.length(gaussian.slots(binned.cells.index)) for _, binned in self._sides)
+        return sum(m.kernels.layout(binned.cells.index, gaussian.stride, gaussian.span)[1] for m, binned in self._sides)
 
     def widest_gap(self) -> float:
         """The longest run of empty cells."""

@@ -8,42 +8,39 @@ from smoothslice.arrays import options
 from smoothslice.arrays.errors import require_memory
 from smoothslice.arrays.job import Arrays, Job, Wanted, register
 from smoothslice.arrays.libraries import bridge_for, library_of
-from smoothslice.arrays.namespace import Array, as_float64, like, namespace
+from smoothslice.arrays.namespace import Array, as_float64, like, namespace, to_host
 from smoothslice.arrays.samples import check_finite
-from smoothslice.arrays.seeds import generator
 from smoothslice.kernels import kernels_for
 
 # In more dimensions, independent directions are nearly orthogonal already, and frames cost more than
 # a small batch does. The choice ignores the samples' sizes, so that one seed gives one set of directions.
 _MOST_ORTHOGONAL_DIMENSIONS = 128
-_STREAM = 0
 
 
 def default_kind(dim: int) -> str:
     return "orthogonal" if dim <= _MOST_ORTHOGONAL_DIMENSIONS else "iid"
 
 
-def draw(count: int, dim: int, kind: str, seed: Array) -> Array:
-    """A (count, dim) NumPy array of unit rows."""
-    require_memory(24.0 * count * dim, f"{count:,} directions in {dim:,} dimensions", "ask for fewer directions")
-    rng = generator(seed, _STREAM)
-    if kind == "orthogonal":
-        size = min(count, dim)
-        normals = np.zeros((-(-count // size), size, dim))
-        used = np.broadcast_to(np.arange(size)[:, None] <= np.arange(dim), normals.shape)
-        normals[used] = rng.standard_normal(len(normals) * (size * dim - size * (size - 1) // 2))
-        return kernels_for(normals).orthonormalise(normals).reshape(-1, dim)[:count]
-    return normalise(rng.standard_normal((count, dim)) if kind == "iid" else _sobol_normals(count, dim, rng))[0]
+def draw(count: int, dim: int, kind: str, seed: Array, beside: Array) -> Array:
+    """A (count, dim) array of unit rows in float64, in the library and on the device of `beside`."""
+    require_memory(32.0 * count * dim, f"{count:,} directions in {dim:,} dimensions", "ask for fewer directions")
+    if kind == "qmc":
+        return normalise(like(_sobol_normals(count, dim, seed), beside))[0]
+    xp, kernels = namespace(beside), kernels_for(beside)
+    size = min(count, dim) if kind == "orthogonal" else 1
+    normals = xp.zeros((-(-count // size) * size, dim), dtype=xp.float64, device=beside.device)
+    kernels.add_noise(normals, seed, 0, 0, 1.0)
+    return xp.reshape(kernels.orthonormalise(xp.reshape(normals, (-1, size, dim))), (-1, dim))[:count]
 
 
-def _sobol_normals(count: int, dim: int, rng: "np.random.Generator") -> Array:
+def _sobol_normals(count: int, dim: int, seed: Array) -> Array:
     from scipy.special import ndtri
     from scipy.stats import qmc
 
     if dim > qmc.Sobol.MAXDIM:
         raise ValueError(f"dim must be at most {qmc.Sobol.MAXDIM} for kind='qmc'; got {dim}")
-    points = qmc.Sobol(dim, bits=30, rng=rng).random_base2((count - 1).bit_length())[:count]
-    return ndtri(points + 2.0**-31)
+    sequence = qmc.Sobol(dim, bits=30, rng=np.random.default_rng(to_host(seed).tolist()))
+    return ndtri(sequence.random_base2((count - 1).bit_length())[:count] + 2.0**-31)
 
 
 def normalise(directions: Array) -> tuple[Array, Array]:
@@ -60,7 +57,7 @@ def normalise(directions: Array) -> tuple[Array, Array]:
 @register
 def drawn_directions(inputs: Arrays, cotangent: None, wanted: Wanted, *, count: int, dim: int, kind: str) -> Any:
     template, seed = inputs
-    return like(draw(count, dim, kind, seed), template), (None, None)
+    return draw(count, dim, kind, seed, template), (None, None)
 
 
 def random_directions(count: int, dim: int, *, kind: str = "orthogonal", rng: Any = None) -> Array:

@@ -3,11 +3,8 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from smoothslice.arrays.errors import require_memory
 from smoothslice.arrays.namespace import Array, as_float64, namespace, split
-from smoothslice.arrays.seeds import generator
 from smoothslice.kernels import Kernels
 from smoothslice.kernels.types import Projection
 from smoothslice.line.measures import Measure, NeedsSorting, Outcome, Sorted, Streamed, Variation
@@ -73,7 +70,11 @@ class Driver:
         return values[0] if len(values) == 1 else namespace(directions).concat(values)
 
     def _block(self, route: Callable[..., Outcome], directions: Array, rows: slice, shares: Any) -> Array:
-        projections = [Projection(s.sample, s.weights, self.survey.centre, directions[rows]) for s in self.sides]
+        small = self.size * (rows.stop - rows.start) <= self.kernels.BLOCK_POINTS
+        projections = [
+            Projection(side.sample, side.weights, self.survey.centre, directions[rows], {} if small and any(needs) else None)
+            for side, needs in zip(self.sides, self.needs, strict=True)
+        ]
         value, *variations = route(projections, rows.start)
         if any(map(any, self.needs)):
             weights = shares(rows, value)
@@ -102,9 +103,9 @@ class Driver:
             for number, (side, needs) in enumerate(zip(self.sides, self.needs, strict=True)):
                 points = slices[number][rows]
                 if self.noise is not None:
-                    points += _draw_noise(self.noise, points, number, first_row + rows.start)
+                    kernels.add_noise(points, self.noise.seed, 1 + number, first_row + rows.start, self.noise.sigma)
                 points, order = kernels.sort(points, any(needs) or side.weights is not None)
-                measures.append(Sorted(kernels, points, None if side.weights is None else side.weights[order], needs))
+                measures.append(Sorted(kernels, points, None if side.weights is None else kernels.permute(side.weights, order), needs))
                 orders.append(order)
             value, *found = self.divergence(*measures)
             for parts, order, targets in zip(found, orders, variations, strict=True):
@@ -156,12 +157,3 @@ class Driver:
         turns = self.kernels.map_points(pull, projection)
         if self.directions_gradient is not None:
             self.directions_gradient[rows] += sum(turns)
-
-
-def _draw_noise(noise: Noise, points: Array, side: int, first_row: int) -> Array:
-    """One normal for each point, fixed by the seed, the side and the direction's number."""
-    xp = namespace(points)
-    draws = np.empty(points.shape, dtype=np.float32)
-    rng = generator(noise.seed, 1 + side, first_row)
-    rng.standard_normal(out=draws, dtype=np.float32)
-    return noise.sigma * xp.asarray(draws, dtype=points.dtype, device=points.device)

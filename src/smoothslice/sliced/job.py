@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from smoothslice.arrays.job import Arrays, Wanted, register
-from smoothslice.arrays.namespace import Array, as_float64, like, namespace
+from smoothslice.arrays.namespace import Array, as_float64, namespace
 from smoothslice.arrays.samples import normalise_weights
 from smoothslice.kernels import kernels_for
 from smoothslice.line.mmd import Mmd
@@ -38,7 +38,7 @@ def sliced(
         survey = Survey(kernels, x, y)
         weights = [normalise_weights("x_weights", x_weights), normalise_weights("y_weights", y_weights)]
         if given_directions is None:
-            directions, lengths = like(draw(count, x.shape[1], default_kind(x.shape[1]), seed), x), None
+            directions, lengths = draw(count, x.shape[1], default_kind(x.shape[1]), seed, x), None
         else:
             directions, lengths = normalise(given_directions)
         noise = Noise(sigma, seed) if smoothing == "sampled" and sigma > 0 else None

@@ -1,10 +1,11 @@
 """The primitives for NumPy arrays, in Numba. `portable` documents each one."""
 
 from smoothslice.kernels.cpu.dense import mean_square, orthonormalise
-from smoothslice.kernels.cpu.lattice import accumulate, deposit, evaluate, read, runs
-from smoothslice.kernels.cpu.matching import levels, match_atoms, match_lattices
+from smoothslice.kernels.cpu.lattice import accumulate, deposit, evaluate, layout, read, runs
+from smoothslice.kernels.cpu.matching import levels, match_atoms, match_lattices, neighbour_changes
+from smoothslice.kernels.cpu.noise import add_noise
 from smoothslice.kernels.cpu.softmin import softmin
-from smoothslice.kernels.cpu.sorting import search, sort, unsort
+from smoothslice.kernels.cpu.sorting import permute, search, sort, unsort
 from smoothslice.kernels.cpu.streaming import gather, spread
 from smoothslice.kernels.cpu.threads import map_points, map_rows, session
 
@@ -19,16 +20,20 @@ __all__ = [
     "SINGLE_PRECISION",
     "STREAMS",
     "accumulate",
+    "add_noise",
     "deposit",
     "evaluate",
     "gather",
+    "layout",
     "levels",
     "map_points",
     "map_rows",
     "match_atoms",
     "match_lattices",
     "mean_square",
+    "neighbour_changes",
     "orthonormalise",
+    "permute",
     "read",
     "runs",
     "search",

@@ -23,33 +23,34 @@ def mean_square(sample: Array, centre: Array | None) -> float:
 
 
 @fast
-def _dot(left: Array, right: Array) -> float:
-    total = 0.0
-    for k in range(len(left)):
-        total += left[k] * right[k]
-    return total
+def _reflect(frame: Array, first: int, mirror: Array, scale: float) -> None:
+    """Reflect four rows at once, which hides the latency of their sums."""
+    start = frame.shape[1] - len(mirror)
+    a, b, c, d = frame[first, start:], frame[first + 1, start:], frame[first + 2, start:], frame[first + 3, start:]
+    along_a = along_b = along_c = along_d = 0.0
+    for k in range(len(mirror)):
+        along_a, along_b = along_a + a[k] * mirror[k], along_b + b[k] * mirror[k]
+        along_c, along_d = along_c + c[k] * mirror[k], along_d + d[k] * mirror[k]
+    for k in range(len(mirror)):
+        part = scale * mirror[k]
+        a[k], b[k], c[k], d[k] = a[k] - along_a * part, b[k] - along_b * part, c[k] - along_c * part, d[k] - along_d * part
 
 
 @fast
 def orthonormalise(normals: Array) -> Array:
     blocks, size, dim = normals.shape
-    frames = np.zeros((blocks, size, dim))
-    mirror = np.empty(dim)
+    frames = np.zeros((blocks, size + 3 * (size > 1), dim))
     for block in range(blocks):
-        for k in range(dim):
-            mirror[k] = 0
+        frame, mirror = frames[block], np.zeros(dim)
         for k in range(size - 1, -1, -1):
-            drawn = normals[block, k, k:]
-            scale = 1 / np.sqrt(_dot(drawn, drawn))
+            squares = 0.0
             for column in range(k, dim):
-                frames[block, k, column] = mirror[column] = normals[block, k, column] * scale
+                squares += normals[block, k, column] ** 2
+            scale = 1 / np.sqrt(squares)
+            for column in range(k, dim):
+                frame[k, column] = mirror[column] = normals[block, k, column] * scale
             mirror[k] += -1.0 if mirror[k] < 0 else 1.0
-            scale = 1 / abs(mirror[k])
-            start = max(0, dim - (dim - k + 15) // 16 * 16)  # whole vectors; the extra entries are zero
-            active = mirror[start:]
-            for later in range(k + 1, size):
-                row = frames[block, later, start:]
-                shadow = _dot(row, active) * scale
-                for column in range(len(row)):
-                    row[column] -= shadow * active[column]
-    return frames
+            active = mirror[max(0, dim - (dim - k + 7) // 8 * 8) :]  # whole vectors; the extra entries are zero
+            for first in range(k + 1, size, 4):
+                _reflect(frame, first, active, 1 / abs(mirror[k]))
+    return frames[:, :size]

@@ -7,7 +7,6 @@ import numba
 from llvmlite import ir
 from numba.extending import intrinsic
 
-# Never "nnan" or "ninf": results must still show bad input.
 _FAST = {"contract", "reassoc", "nsz", "arcp"}
 
 
@@ -25,7 +24,8 @@ def _compiler(**options: Any) -> Callable[[Callable[..., Any]], Any]:
 # Kernels are serial: Numba's own threads would fight BLAS's, and do not survive a fork.
 exact = _compiler()
 fast = _compiler(fastmath=_FAST)
-inline = _compiler(forceinline=True)
+finite = _compiler(fastmath=_FAST | {"nnan"})  # lets a maximum vectorise; for input known to be finite
+inline = _compiler(forceinline=True, fastmath={"contract"})
 
 
 @inline

@@ -4,7 +4,9 @@ import numpy as np
 
 from smoothslice.arrays.namespace import Array
 from smoothslice.kernels.cpu.jit import add_moments, exact, fast
-from smoothslice.kernels.types import Lattice
+from smoothslice.kernels.types import SPLINE, Cells, Lattice
+
+_SHORT_FILTER = 32  # below this, loops vectorise along the lattice rather than along the taps
 
 
 @exact
@@ -47,48 +49,82 @@ def evaluate(label: Array, place: Array, cubics: Array) -> Array:
     return values
 
 
+@exact
+def layout(index: Array, stride: int, span: int) -> tuple[Array, int]:
+    slot = np.empty(index.shape, np.int64)
+    last = 0
+    for row in range(len(index)):
+        start = slot[row, 0] = 0
+        for cell in range(1, index.shape[1]):
+            gap = (index[row, cell] - index[row, cell - 1]) * stride
+            start += np.int64(gap if gap < span else span)
+            slot[row, cell] = start
+        last = max(last, start)
+    return slot, last + span
+
+
+@exact
+def _share(index: Array, moments: Array, slot: Array, stride: int, lead: int, floor: float, knots: Array, position: Array) -> None:
+    """One row's knots and positions. Without fused products, so that equal cells of x and y cancel."""
+    for cell in range(len(slot)):
+        start = np.uint64(slot[cell])
+        for q in range(4):
+            share = 0.0
+            for k in range(4):
+                share += moments[cell, k] * SPLINE[k, q]
+            knots[start + np.uint64(q * stride)] += share if share > floor else floor
+        first = (index[cell] - 1) * stride - lead
+        for k in range((slot[cell + 1] if cell + 1 < len(slot) else len(position)) - slot[cell]):
+            position[start + np.uint64(k)] = first + k
+
+
 @fast
-def _deposit(slot: Array, first: Array, splines: Array, taps: Array, stride: int, size: int) -> tuple[Array, Array]:
-    rows, count = slot.shape
-    position, mass = np.empty((rows, size)), np.zeros((rows, size))
+def _deposit(
+    index: Array, moments: Array, slot: Array, size: int, taps: Array, stride: int, floor: float
+) -> tuple[Array, Array]:
+    position, mass = np.empty((len(slot), size)), np.zeros((len(slot), size))
     knots = np.zeros(size)
-    for row in range(rows):
-        places, masses = position[row], mass[row]
-        for cell in range(count):
-            start = slot[row, cell]
-            for q in range(4):
-                knots[np.uint64(start + q * stride)] += splines[row, cell, q]
-            # Knots before the next cell's first are complete.
-            following = slot[row, cell + 1] if cell + 1 < count else size
-            for knot in range(start, min(following, start + 4 * stride), stride):
-                weight = knots[np.uint64(knot)]
-                knots[np.uint64(knot)] = 0
-                for k in range(len(taps)):
-                    masses[np.uint64(knot + k)] += weight * taps[k]
-            origin = first[row, cell]
-            for k in range(following - start):
-                places[np.uint64(start + k)] = origin + k
+    for row in range(len(slot)):
+        _share(index[row], moments[row], slot[row], stride, len(taps) // 2, floor, knots, position[row])
+        masses, used = mass[row], slot[row, -1] + 3 * stride + 1
+        if len(taps) < _SHORT_FILTER:
+            for k in range(len(taps)):
+                tap = taps[k]
+                for knot in range(used):
+                    masses[np.uint64(knot + k)] += tap * knots[np.uint64(knot)]
+        else:
+            for knot in range(used):
+                weight = knots[knot]
+                if weight != 0:
+                    for k in range(len(taps)):
+                        masses[np.uint64(knot + k)] += weight * taps[k]
+        for knot in range(used):
+            knots[knot] = 0
     return position, mass
 
 
-def deposit(slot: Array, first: Array, splines: Array, taps: Array, stride: int, size: int) -> Lattice:
-    return Lattice(*_deposit(slot, first, splines, taps, stride, size))
+def deposit(cells: Cells, slot: Array, size: int, taps: Array, stride: int, signed: bool) -> Lattice:
+    return Lattice(*_deposit(*cells, slot, size, taps, stride, -np.inf if signed else 0.0))
 
 
 @fast
-def read(slot: Array, values: Array, taps: Array, stride: int) -> Array:
+def read(values: Array, slot: Array, taps: Array, stride: int) -> Array:
     rows, count = slot.shape
-    result = np.empty((rows, count, 4))
-    smooth = np.empty(values.shape[1])
+    cubics = np.empty((rows, count, 4))
+    knots = np.empty(values.shape[1])
     for row in range(rows):
         source, done = values[row], -1
         for cell in range(count):
-            for q in range(4):
-                knot = slot[row, cell] + q * stride
+            start = slot[row, cell]
+            for knot in range(start, start + 4 * stride, stride):
                 if knot > done:
                     total, done = 0.0, knot
                     for k in range(len(taps)):
                         total += source[np.uint64(knot + k)] * taps[k]
-                    smooth[np.uint64(knot)] = total
-                result[row, cell, q] = smooth[np.uint64(knot)]
-    return result
+                    knots[np.uint64(knot)] = total
+            for k in range(4):
+                total = 0.0
+                for q in range(4):
+                    total += SPLINE[k, q] * knots[np.uint64(start + q * stride)]
+                cubics[row, cell, k] = total
+    return cubics

@@ -8,8 +8,10 @@ from smoothslice.kernels.types import (
     EDGE_STENCIL,
     GAUSS_NODES,
     MASS_UNITS,
+    MIXING_REACH,
     NEGLIGIBLE_MASS,
     ROOT_STEPS,
+    SPLINE,
     STEEPEST,
     Lattice,
     Matched,
@@ -103,6 +105,31 @@ def match_atoms(
     return _match_levels(s, t, a, b, p, *slopes), *slopes
 
 
+@fast
+def neighbour_changes(points: Array, weights: Array, slope: Array, sigma: float) -> Array:
+    rows, size = points.shape
+    sums = np.empty((rows, 4))
+    farthest = np.empty(size, np.uint64)
+    last = np.uint64(size - 1)
+    for row in range(rows):
+        at, w, slopes = points[row], weights[row], slope[row]
+        i = j = np.uint64(0)
+        while i < last:  # without branches, which would be mispredicted
+            farthest[i] = max(j, i + _ONE)
+            within = (j < last) & (at[min(j + _ONE, last)] <= at[i] + MIXING_REACH * sigma)
+            i, j = i + np.uint64(not within), j + np.uint64(within)
+        total = mixed_squares = step_squares = 0.0
+        squares = (w[last] * slopes[last]) ** 2
+        for k in range(size - 1):
+            overlap = (8 * sigma / (8 * sigma + (np.float64(at[k + 1]) - at[k]))) ** 8
+            mixed = max(w[k], w[farthest[k]]) * overlap * (slopes[farthest[k]] - slopes[k])
+            total, mixed_squares = total + abs(mixed), mixed_squares + mixed**2
+            squares += (w[k] * slopes[k]) ** 2
+            step_squares += (w[k + 1] * (slopes[k + 1] - slopes[k])) ** 2
+        sums[row, 0], sums[row, 1], sums[row, 2], sums[row, 3] = total, squares, mixed_squares, step_squares
+    return sums
+
+
 # The rows of a quantile table, each with one entry for each cell.
 _LEVEL, _PER_MASS, _LINEAR, _SQUARE, _CUBE, _DENSITY, _PADDED = range(7)
 
@@ -161,92 +188,116 @@ def _rise(ends: tuple[float, float, float], partner: float, step: float, p: floa
 
 
 @fast
-def _correct_constants(weighted: Array, plain: Array) -> None:
-    for cell in range(len(plain)):
-        covered = plain[cell, 0]
-        mean = weighted[cell, 0] / max(covered, 1e-300)
+def _to_edges(sums: Array, edges: Array) -> None:
+    """From the moments of the slope (even entries of `sums`) and of 1 (odd entries), which are cleared."""
+    size = len(edges)
+    first = second = third = 0.0
+    for cell in range(size):
+        covered = sums[2 * cell + 1, 0]
+        mean = sums[2 * cell, 0] / (covered + 1e-300)
+        fourth = 0.0
         for k in range(4):
-            weighted[cell, k] -= mean * (plain[cell, k] - covered / (k + 1))
-            plain[cell, k] = 0
+            moment = sums[2 * cell, k] - mean * (sums[2 * cell + 1, k] - covered / (k + 1))
+            sums[2 * cell, k] = sums[2 * cell + 1, k] = 0
+            first, second = first + moment * SPLINE[k, 0], second + moment * SPLINE[k, 1]
+            third, fourth = third + moment * SPLINE[k, 2], fourth + moment * SPLINE[k, 3]
+        edges[max(cell - 1, 0)] = first
+        first, second, third = second, third, fourth
+    edges[size - 1] = first
+
+
+@inline
+def _root(s: Array, i: int, x: tuple[float, float], t: Array, j: int, y: tuple[float, float], offset: float) -> float:
+    """Where along a segment the quantile functions cross; 1 if they do not. x and y are (first share, span)."""
+    low, high, root = 0.0, 1.0, 1.0
+    first = offset + (_place(s, i, x[0]) - _place(t, j, y[0]))
+    last = offset + (_place(s, i, x[0] + x[1]) - _place(t, j, y[0] + y[1]))
+    if first * last < 0:
+        for _ in range(ROOT_STEPS):
+            root = low + (high - low) * first / (first - last)
+            gap = offset + (_place(s, i, x[0] + x[1] * root) - _place(t, j, y[0] + y[1] * root))
+            if gap * first > 0:
+                low, first = root, gap
+            else:
+                high, last = root, gap
+    return root
+
+
+@inline
+def _add_node(sums: Array, table: Array, cell: int, share: float, place: float, span: float, slope: float) -> None:
+    weight = span * _rate(table, cell, share)
+    add_moments(sums, cell + cell, place, weight * slope)
+    add_moments(sums, cell + cell + _ONE, place, weight)
 
 
 @exact
 def _match_lattices(
-    x: Lattice, y: Lattice, step: float, p: float, x_moments: Array, y_moments: Array, x_rise: Array, y_rise: Array
+    x_position: Array,
+    x_mass: Array,
+    y_position: Array,
+    y_mass: Array,
+    step: float,
+    p: float,
+    x_slope: Array,
+    y_slope: Array,
+    x_rise: Array,
+    y_rise: Array,
 ) -> Array:
-    (rows, n), m = x.mass.shape, y.mass.shape[1]
+    """A p of None stands for 2, and compiles a shorter loop. Outputs with no rows are not wanted."""
+    (rows, n), m = x_mass.shape, y_mass.shape[1]
     value = np.empty(rows)
     s, t = np.zeros((7, n + 6)), np.zeros((7, m + 6))
-    x_plain, y_plain = np.zeros((0 if x_moments is None else n, 4)), np.zeros((0 if x_moments is None else m, 4))
+    with_x, with_y = len(x_slope) > 0, len(y_slope) > 0
+    x_sums, y_sums = np.zeros((2 * n * with_x, 4)), np.zeros((2 * m * with_y, 4))
+    power = 2.0 if p is None else p
     for row in range(rows):
-        _fill_quantiles(x.mass[row], s)
-        _fill_quantiles(y.mass[row], t)
+        _fill_quantiles(x_mass[row], s)
+        _fill_quantiles(y_mass[row], t)
         s[_LEVEL, n + 1] = t[_LEVEL, m + 1] = 2.0  # a side that is used up never ends a segment
-        x_position, y_position = x.position[row], y.position[row]
-        if x_moments is not None:
-            x_weighted, y_weighted = x_moments[row], y_moments[row]
         i = j = np.uint64(0)
         start = total = 0.0
         for _ in range(n + m):
             x_end, y_end = s[_LEVEL, i + _ONE], t[_LEVEL, j + _ONE]
             ends_x = x_end <= y_end
             end = x_end if ends_x else y_end
-            x_last, y_last = (end - s[_LEVEL, i]) * s[_PER_MASS, i], (end - t[_LEVEL, j]) * t[_PER_MASS, j]
-            x_first, y_first = (start - s[_LEVEL, i]) * s[_PER_MASS, i], (start - t[_LEVEL, j]) * t[_PER_MASS, j]
-            if end - start > NEGLIGIBLE_MASS:
-                offset = x_position[i] - y_position[j]
-                x_span, y_span = x_last - x_first, y_last - y_first
-                begin, length = 0.0, 1.0
-                if p != 2:
-                    first = offset + (_place(s, i, x_first) - _place(t, j, y_first))
-                    last = offset + (_place(s, i, x_last) - _place(t, j, y_last))
-                    if first * last < 0:
-                        low, high = 0.0, 1.0
-                        for _ in range(ROOT_STEPS):
-                            length = low + (high - low) * first / (first - last)
-                            gap = offset + (
-                                _place(s, i, x_first + x_span * length) - _place(t, j, y_first + y_span * length)
-                            )
-                            if gap * first > 0:
-                                low, first = length, gap
-                            else:
-                                high, last = length, gap
-                for _ in range(1 + (length < 1)):
-                    for node in range(2):
-                        along = begin + length * (GAUSS_NODES[1] if node else GAUSS_NODES[0])
-                        x_share, y_share = x_first + x_span * along, y_first + y_span * along
-                        x_place, y_place = _place(s, i, x_share), _place(t, j, y_share)
-                        cost, slope = cost_and_slope(step * (offset + (x_place - y_place)), p)
-                        total += (end - start) * length * cost
-                        if x_moments is not None:
-                            x_weight = length / 2 * x_span * _rate(s, i, x_share)
-                            y_weight = length / 2 * y_span * _rate(t, j, y_share)
-                            add_moments(x_plain, i, x_place, x_weight)
-                            add_moments(x_weighted, i, x_place, x_weight * slope)
-                            add_moments(y_plain, j, y_place, y_weight)
-                            add_moments(y_weighted, j, y_place, -y_weight * slope)
-                    begin, length = length, 1 - length
-            elif x_rise is not None:
-                x_ends = _ends(s, x_position, i, x_first, 1.0 if ends_x else x_last)
-                y_ends = _ends(t, y_position, j, y_first, y_last if ends_x else 1.0)
-                x_rise[row, min(np.int64(i), n - 1)] += _rise(x_ends, y_ends[1], step, p)
-                y_rise[row, min(np.int64(j), m - 1)] += _rise(y_ends, x_ends[1], step, p)
+            mass = end - start
+            x_first, x_span = (start - s[_LEVEL, i]) * s[_PER_MASS, i], mass * s[_PER_MASS, i]
+            y_first, y_span = (start - t[_LEVEL, j]) * t[_PER_MASS, j], mass * t[_PER_MASS, j]
+            if mass > NEGLIGIBLE_MASS:
+                offset = x_position[row, i] - y_position[row, j]
+                root = 1.0 if p is None else _root(s, i, (x_first, x_span), t, j, (y_first, y_span), offset)
+                for node in range(4 if root < 1 else 2):
+                    half = (root if node < 2 else 1 - root) / 2
+                    along = (0.0 if node < 2 else root) + 2 * half * (GAUSS_NODES[1] if node & 1 else GAUSS_NODES[0])
+                    x_share, y_share = x_first + x_span * along, y_first + y_span * along
+                    x_place, y_place = _place(s, i, x_share), _place(t, j, y_share)
+                    cost, slope = cost_and_slope(step * (offset + (x_place - y_place)), power)
+                    total += mass * half * cost
+                    if with_x:
+                        _add_node(x_sums, s, i, x_share, x_place, half * x_span, slope)
+                    if with_y:
+                        _add_node(y_sums, t, j, y_share, y_place, half * y_span, -slope)
+            elif len(x_rise):
+                x_ends = _ends(s, x_position[row], i, x_first, 1.0 if ends_x else x_first + x_span)
+                y_ends = _ends(t, y_position[row], j, y_first, y_first + y_span if ends_x else 1.0)
+                x_rise[row, min(np.int64(i), n - 1)] += _rise(x_ends, y_ends[1], step, power)
+                y_rise[row, min(np.int64(j), m - 1)] += _rise(y_ends, x_ends[1], step, power)
             start = end
             i += np.uint64(ends_x)
             j += np.uint64(not ends_x)
-        value[row] = total / 2
-        if x_moments is not None:
-            _correct_constants(x_weighted, x_plain)
-            _correct_constants(y_weighted, y_plain)
+        value[row] = total
+        if with_x:
+            _to_edges(x_sums, x_slope[row])
+        if with_y:
+            _to_edges(y_sums, y_slope[row])
     return value
 
 
 def match_lattices(
-    x: Lattice, y: Lattice, step: float, p: float, with_slopes: bool, with_rises: bool
+    x: Lattice, y: Lattice, step: float, p: float, sides: tuple[bool, bool], with_rises: bool
 ) -> tuple[Array, Matched | None, Matched | None]:
-    moments = [np.zeros((*side.mass.shape, 4)) if with_slopes else None for side in (x, y)]
-    rises = [np.zeros(side.mass.shape) if with_rises else None for side in (x, y)]
-    value = _match_lattices(x, y, step, p, *moments, *rises)
-    if not with_slopes:
-        return value, None, None
-    return value, Matched(moments[0], rises[0]), Matched(moments[1], rises[1])
+    slopes = [np.empty(side.mass.shape if wanted else (0, 0)) for side, wanted in zip((x, y), sides, strict=True)]
+    rises = [np.zeros(side.mass.shape if with_rises else (0, 0)) for side in (x, y)]
+    value = _match_lattices(*x, *y, step, None if p == 2 else p, *slopes, *rises)
+    x_matched, y_matched = (Matched(slopes[k], rises[k] if with_rises else None) if sides[k] else None for k in (0, 1))
+    return value, x_matched, y_matched

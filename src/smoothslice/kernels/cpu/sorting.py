@@ -72,7 +72,8 @@ def _sink(values: Array, order: Array, k: int, gap: int) -> int:
 
 
 @exact
-def _shell_sort(values: Array, order: Array) -> None:
+def shell_sort(values: Array, order: Array) -> None:
+    """Sort both in place, by value and then by order."""
     gap = len(values)
     while gap > 1:
         gap = max(1, gap * 4 // 11) | 1
@@ -108,7 +109,16 @@ def _unpack(points: Array, words: Array, index_bits: int) -> Array:
                     start -= 1
                 while mended < size and keys[mended] == keys[k]:
                     mended += 1
-                _shell_sort(values[start:mended], order[start:mended])
+                shell_sort(values[start:mended], order[start:mended])
+    return result
+
+
+@exact
+def permute(values: Array, order: Array) -> Array:
+    result = np.empty(order.shape)
+    for row in range(len(order)):
+        for k in range(order.shape[1]):
+            result[row, k] = values[np.uint64(order[row, k])]
     return result
 
 

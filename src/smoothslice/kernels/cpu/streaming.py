@@ -9,6 +9,7 @@ import numpy as np
 
 from smoothslice.arrays.namespace import Array
 from smoothslice.kernels.cpu.jit import add_moments, exact, inline
+from smoothslice.kernels.cpu.sorting import shell_sort
 from smoothslice.kernels.cpu.threads import map_points
 from smoothslice.kernels.types import Cells, Projection
 
@@ -65,33 +66,38 @@ def _spread_block(points: Array, weights: Array, step: Array, keys: Array, momen
 
 
 @exact
-def _merge_tables(ascending: Array, order: Array, moments: Array, scale: float) -> tuple[Array, Array]:
-    """Add up the entries with equal keys, given the sorted keys of all tables side by side."""
-    rows, count = len(ascending), 0
+def _merge_tables(keys: Array, moments: Array, scale: float) -> tuple[Array, Array]:
+    """The cells of several tables that lie side by side, in ascending order."""
+    rows, slots = keys.shape
+    found, order = np.empty((rows, slots + 1), np.int64), np.empty((rows, slots + 1), np.int64)
+    sizes, count = np.empty(rows, np.int64), 0
     for row in range(rows):
-        distinct, previous = 0, 0
-        for key in ascending[row]:
-            distinct += key != previous
-            previous = key
-        count = max(count, distinct)
+        size = 0
+        for k in range(slots):
+            slot = k + slots // 2 - slots * (k >= slots // 2)  # in one table, cells near 0 then ascend
+            found[row, size], order[row, size] = keys[row, slot], slot
+            size += keys[row, slot] != 0
+        shell_sort(found[row, :size], order[row, :size])
+        distinct = 1
+        for k in range(1, size):
+            distinct += found[row, k] != found[row, k - 1]
+        sizes[row], count = size, max(count, distinct)
     index, sums = np.empty((rows, count)), np.zeros((rows, count, 4))
-    shifted = ascending.view(np.float64)
+    shifted = found.view(np.float64)
     for row in range(rows):
-        cell, previous = -1, 0
-        for k in range(ascending.shape[1]):
-            if ascending[row, k] != 0:
-                cell += ascending[row, k] != previous
-                previous = ascending[row, k]
-                index[row, cell] = shifted[row, k] - _SHIFT
-                for power in range(4):
-                    sums[row, cell, power] += scale * moments[row, order[row, k], power]
+        cell = -1
+        for k in range(sizes[row]):
+            cell += k == 0 or found[row, k] != found[row, k - 1]
+            index[row, cell] = shifted[row, k] - _SHIFT
+            for power in range(4):
+                sums[row, cell, power] += scale * moments[row, order[row, k], power]
         for padding in range(cell + 1, count):
             index[row, padding] = index[row, cell]
     return index, sums
 
 
 def _slots_for(cells: float) -> int:
-    return 2 ** int(1.4 * cells + 8).bit_length()
+    return 2 ** int(1.4 * cells + 4).bit_length()
 
 
 def spread(projection: Projection, step: Array, expected: float) -> Cells | None:
@@ -118,10 +124,9 @@ def spread(projection: Projection, step: Array, expected: float) -> Cells | None
     tables = map_points(fill, projection)
     if None in tables:
         return None
-    keys, moments = (np.concatenate(parts, axis=1) for parts in zip(*tables, strict=True))
-    order = np.argsort(keys, axis=1)
+    keys, moments = tables[0] if len(tables) == 1 else (np.hstack(parts) for parts in zip(*tables, strict=True))
     scale = 1 / len(projection.sample) if weights is None else 1.0
-    return Cells(*_merge_tables(np.sort(keys, axis=1), order, moments, scale))
+    return Cells(*_merge_tables(keys, moments, scale))
 
 
 @exact
@@ -144,16 +149,17 @@ def _gather_block(points: Array, step: Array, keys: Array, tables: Array) -> Arr
     size, mask = points.shape[1], keys.shape[1] - 1
     shifted, place = np.empty(size), np.empty(size)
     cells = shifted.view(np.int64)
+    values = np.empty_like(points)
     for row in range(len(points)):
-        out, table, cubics = points[row], keys[row], tables[row]
-        _locate(out, 1 / step[row], shifted, place)
+        out, table, cubics = values[row], keys[row], tables[row]
+        _locate(points[row], 1 / step[row], shifted, place)
         for k in range(size):
             slot = np.uint64(cells[k] & mask)
             if table[slot] != cells[k]:
                 slot = np.uint64(_probe(table, cells[k]))
             u = place[k]
             out[k] = cubics[slot, 0] + u * (cubics[slot, 1] + u * (cubics[slot, 2] + u * cubics[slot, 3]))
-    return points
+    return values
 
 
 def gather(projection: Projection, step: Array, cells: Cells, cubics: Array) -> Callable[[slice], Array]:

@@ -1,22 +1,26 @@
 """One pool of threads for all kernels. Blocks depend on shapes alone, so results do not depend on it."""
 
 import contextlib
+import ctypes
 import functools
+import multiprocessing
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from smoothslice.arrays.job import framework_threads
 from smoothslice.arrays.namespace import split
 from smoothslice.kernels.types import Projection
 
 _TASK_NANOSECONDS = 150_000  # less work than this does not repay waking a thread
 _CACHE_NUMBERS = 2**16  # a block of this many stays in the second-level cache
 _MOST_GROUPS = 16
+_TEAM_TASK = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 
 
 def _thread_count() -> int:
@@ -29,9 +33,10 @@ def _thread_count() -> int:
 class _Shared:
     """What a forked child must make anew."""
 
-    def __init__(self) -> None:
-        self.helpers = _thread_count() - 1
-        self.pool = ThreadPoolExecutor(max(1, self.helpers), thread_name_prefix="smoothslice")
+    def __init__(self, forked: bool = False) -> None:
+        self.forked = forked
+        self.threads = _thread_count()
+        self.pool = ThreadPoolExecutor(max(1, self.threads - 1), thread_name_prefix="smoothslice")
         self.lock = threading.Lock()
         self.sessions = 0
         self.blas_threads: list[int] = []
@@ -40,7 +45,7 @@ class _Shared:
 
 _shared = _Shared()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_shared.__init__)  # type: ignore[misc]
+    os.register_at_fork(after_in_child=lambda: _Shared.__init__(_shared, forked=True))
 
 
 @functools.cache
@@ -68,31 +73,48 @@ def session() -> Iterator[None]:
                     library.set_num_threads(count)
 
 
+@functools.cache
+def _openmp_team() -> Any:
+    """The function that runs a callback on PyTorch's OpenMP threads, if it has any."""
+    libraries = ThreadpoolController().select(user_api="openmp").lib_controllers
+    for library in libraries:
+        if "torch" in library.filepath and hasattr(library.dynlib, "GOMP_parallel"):
+            return ctypes.CFUNCTYPE(None, _TEAM_TASK, *[ctypes.c_size_t] * 3)(("GOMP_parallel", library.dynlib))
+    return None
+
+
 def map_tasks(task: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
-    """[task(item) for item in items], shared between the caller and the pool."""
-    helpers = min(_shared.helpers, len(items) - 1)
-    if helpers < 1 or getattr(_shared.local, "busy", False):
+    """[task(item) for item in items], shared among the caller and other threads."""
+    team = framework_threads.get()
+    threads = min(_shared.threads, team or _shared.threads, len(items))
+    if threads < 2 or getattr(_shared.local, "busy", False):
         return [task(item) for item in items]
     results: list[Any] = [None] * len(items)
     pending = iter(list(enumerate(items)))
+    errors: list[BaseException] = []
 
-    def work() -> None:
-        _shared.local.busy = True
+    def work(_: Any = None) -> None:
         try:
+            _shared.local.busy = True
             with np.errstate(all="ignore"):
                 for position, item in pending:
                     results[position] = task(item)
+        except BaseException as error:
+            errors.append(error)
+            list(pending)  # nobody starts another item
         finally:
             _shared.local.busy = False
-            list(pending)  # after an error or an interrupt, nobody starts another item
 
-    futures = [_shared.pool.submit(work) for _ in range(helpers)]
-    try:
+    # PyTorch's threads spin for milliseconds after each operation, so ours would get half a core each.
+    # They do not survive a fork, though.
+    if team and not _shared.forked and multiprocessing.parent_process() is None and _openmp_team():
+        _openmp_team()(_TEAM_TASK(work), 0, threads, 0)
+    else:
+        futures = [_shared.pool.submit(work) for _ in range(threads - 1)]
         work()
-    finally:
-        errors = [future.exception() for future in futures if not future.cancel()]
-    for error in filter(None, errors):
-        raise error
+        wait([future for future in futures if not future.cancel()])
+    if errors:
+        raise errors[0]
     return results
 
 
@@ -105,7 +127,7 @@ def _task_count(nanoseconds: float) -> int:
 
 def map_rows(task: Callable[[slice], Any], rows: int, length: int, cost: float) -> list[Any]:
     count = _task_count(rows * length * cost)
-    return map_tasks(task, split(rows, min(-(-rows // count), 4 * _CACHE_NUMBERS // length)))
+    return map_tasks(task, split(rows, min(-(-rows // count), 2 * _CACHE_NUMBERS // length)))
 
 
 def map_points(task: Callable[[list[slice]], Any], projection: Projection) -> list[Any]:

@@ -4,17 +4,19 @@ from smoothslice.kernels.portable.basics import (
     BLOCK_POINTS,
     MAX_DIRECTIONS,
     SINGLE_PRECISION,
+    add_noise,
     map_points,
     map_rows,
     mean_square,
     orthonormalise,
+    permute,
     search,
     session,
     sort,
     unsort,
 )
-from smoothslice.kernels.portable.lattice import accumulate, deposit, evaluate, read, runs
-from smoothslice.kernels.portable.matching import levels, match_atoms, match_lattices
+from smoothslice.kernels.portable.lattice import accumulate, deposit, evaluate, layout, read, runs
+from smoothslice.kernels.portable.matching import levels, match_atoms, match_lattices, neighbour_changes
 from smoothslice.kernels.portable.softmin import softmin
 
 # Tuned back ends can spread a sample without holding its slices; here they are sorted instead.
@@ -26,15 +28,19 @@ __all__ = [
     "SINGLE_PRECISION",
     "STREAMS",
     "accumulate",
+    "add_noise",
     "deposit",
     "evaluate",
+    "layout",
     "levels",
     "map_points",
     "map_rows",
     "match_atoms",
     "match_lattices",
     "mean_square",
+    "neighbour_changes",
     "orthonormalise",
+    "permute",
     "read",
     "runs",
     "search",

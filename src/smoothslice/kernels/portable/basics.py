@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from smoothslice.arrays.namespace import Array, as_float64, namespace, pick, split
+from smoothslice.arrays.namespace import Array, as_float64, like, namespace, pick, split, to_host
 from smoothslice.kernels.types import Projection
 
 BLOCK_POINTS = 2**25  # projected points held at once
@@ -32,6 +32,15 @@ def mean_square(sample: Array, centre: Array | None) -> float:
     return float(namespace(sample).mean(centred * centred))
 
 
+def add_noise(points: Array, seed: Array, stream: int, first_row: int, deviation: float) -> None:
+    """Add normal draws in place. They come from the host, since the array API has no generator."""
+    from smoothslice.kernels.cpu import noise
+
+    draws = np.zeros(points.shape)
+    noise.add_noise(draws, to_host(seed), stream, first_row, deviation)
+    points += like(draws, points)
+
+
 def orthonormalise(normals: Array) -> Array:
     """Rows of Haar-distributed frames, from standard normals (blocks, size, d) with size <= d.
 
@@ -55,6 +64,11 @@ def sort(points: Array, with_order: bool) -> tuple[Array, Array | None]:
     xp = namespace(points)
     order = xp.argsort(points, axis=1, stable=True)
     return pick(points, order), order if with_order else None
+
+
+def permute(values: Array, order: Array) -> Array:
+    """One row of `values` in each row's order."""
+    return values[order]
 
 
 def unsort(values: Array, order: Array, out: Array) -> None:

@@ -1,8 +1,8 @@
 """From points to cells to lattice nodes, and back."""
 
-from smoothslice.arrays.namespace import Array, namespace, pick, running_sum
+from smoothslice.arrays.namespace import Array, like, namespace, pick, running_sum
 from smoothslice.kernels.portable.basics import scatter_add, search
-from smoothslice.kernels.types import Lattice
+from smoothslice.kernels.types import SPLINE, Cells, Lattice
 
 
 def _columns(count: int, beside: Array) -> Array:
@@ -31,21 +31,33 @@ def evaluate(label: Array, place: Array, cubics: Array) -> Array:
     return total
 
 
-def deposit(slot: Array, first: Array, splines: Array, taps: Array, stride: int, size: int) -> Lattice:
-    """mass[slot[c] + q * stride + k] += splines[c, q] * taps[k]; the node at slot[c] lies at first[c]."""
-    xp = namespace(splines)
-    used = size - taps.shape[0] + 1
-    knots = sum(scatter_add(splines[:, :, q], slot + q * stride, used) for q in range(4))
+def layout(index: Array, stride: int, span: int) -> tuple[Array, int]:
+    """Each cell's first node, with `stride` nodes to a cell and at most `span` to the next; and the length."""
+    xp = namespace(index)
+    gaps = (index[:, 1:] - index[:, :-1]) * stride
+    slot = running_sum(xp.astype(xp.where(gaps < span, gaps, span), xp.int64))
+    return slot, int(xp.max(slot[:, -1])) + span
+
+
+def deposit(cells: Cells, slot: Array, size: int, taps: Array, stride: int, signed: bool) -> Lattice:
+    """Share each cell among four knots, and lay the centred `taps` around each knot."""
+    xp = namespace(slot)
+    shares = cells.moments @ like(SPLINE, slot)
+    shares = shares if signed else xp.clip(shares, min=0.0)
+    used = size - len(taps) + 1
+    knots = sum(scatter_add(shares[:, :, q], slot + q * stride, used) for q in range(4))
     mass = xp.zeros((slot.shape[0], size), dtype=xp.float64, device=slot.device)
-    for k in range(taps.shape[0]):
-        mass[:, k : k + used] += float(taps[k]) * knots
+    for k, tap in enumerate(taps.tolist()):
+        mass[:, k : k + used] += tap * knots
     nodes = _columns(size, slot)
     owner = search(slot, nodes) - 1
-    return Lattice(pick(first - slot, owner) + nodes, mass)
+    first = (cells.index - 1) * stride - len(taps) // 2
+    return Lattice(pick(first, owner) + (nodes - pick(slot, owner)), mass)
 
 
-def read(slot: Array, values: Array, taps: Array, stride: int) -> Array:
-    """The adjoint of `deposit`: sum_k values[slot[c] + q * stride + k] * taps[k], as (rows, K, 4)."""
-    used = values.shape[1] - taps.shape[0] + 1
-    smooth = sum(float(taps[k]) * values[:, k : k + used] for k in range(taps.shape[0]))
-    return namespace(values).stack([pick(smooth, slot + q * stride) for q in range(4)], axis=2)
+def read(values: Array, slot: Array, taps: Array, stride: int) -> Array:
+    """The adjoint of `deposit`: a cubic for each cell, (rows, K, 4)."""
+    used = values.shape[1] - len(taps) + 1
+    knots = sum(tap * values[:, k : k + used] for k, tap in enumerate(taps.tolist()))
+    shares = namespace(values).stack([pick(knots, slot + q * stride) for q in range(4)], axis=2)
+    return shares @ like(SPLINE.T, values)

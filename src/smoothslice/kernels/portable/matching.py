@@ -3,14 +3,16 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from smoothslice.arrays.namespace import Array, as_float64, namespace, pad_rows, pick, running_sum
-from smoothslice.kernels.portable.basics import scatter_add
+from smoothslice.arrays.namespace import Array, as_float64, like, namespace, pad_rows, pick, running_sum
+from smoothslice.kernels.portable.basics import scatter_add, search
 from smoothslice.kernels.types import (
     EDGE_STENCIL,
     GAUSS_NODES,
     MASS_UNITS,
+    MIXING_REACH,
     NEGLIGIBLE_MASS,
     ROOT_STEPS,
+    SPLINE,
     STEEPEST,
     Lattice,
     Matched,
@@ -76,6 +78,23 @@ def match_atoms(
     )
 
 
+def neighbour_changes(points: Array, weights: Array, slope: Array, sigma: float) -> Array:
+    """Four sums over the sorted atoms, (rows, 4): of |mixed|, (weight * slope)**2, mixed**2 and step**2.
+
+    `step` is the weighted change in slope to the next atom. `mixed` is that to the last atom within reach,
+    times a bound on the chance that noise swaps an atom with the next.
+    """
+    xp = namespace(points)
+    points = as_float64(points)
+    following = xp.arange(1, points.shape[1], device=points.device)
+    farthest = xp.maximum(search(points, points[:, :-1] + MIXING_REACH * sigma) - 1, following)
+    heavier = xp.maximum(weights[:, :-1], pick(weights, farthest))
+    overlap = (1 + (points[:, 1:] - points[:, :-1]) / (8 * sigma)) ** -8
+    mixed = heavier * overlap * (pick(slope, farthest) - slope[:, :-1])
+    step = weights[:, 1:] * (slope[:, 1:] - slope[:, :-1])
+    return xp.stack([xp.sum(term, axis=1) for term in (xp.abs(mixed), (weights * slope) ** 2, mixed**2, step**2)], axis=1)
+
+
 class Quantiles:
     """One lattice's quantile function on each segment: a monotone cubic in the share of its cell's mass."""
 
@@ -112,8 +131,8 @@ class Quantiles:
         rate = (linear + share * (2 * square + 3 * share * cube)) * (self.last - self.first)
         return share * (linear + share * (square + share * cube)), rate
 
-    def moments(self, nodes: list[tuple[Array, Array, Array]], size: int) -> Array:
-        """Cell moments of a function, from quadrature nodes given as (along, weight, function value)."""
+    def at_edges(self, nodes: list[tuple[Array, Array, Array]], size: int) -> Array:
+        """A function averaged under a B-spline at each cell's left edge, from quadrature nodes given as (along, weight, function value)."""
         xp = namespace(self.origin)
         plain: Array = 0.0
         weighted: Array = 0.0
@@ -125,7 +144,11 @@ class Quantiles:
         # Take out the rule's error on constants, which a long displacement would magnify.
         mean = weighted[:, :, :1] / xp.clip(plain[:, :, :1], min=1e-300)
         powers = xp.arange(1, 5, dtype=xp.float64, device=plain.device)
-        return weighted - mean * (plain - plain[:, :, :1] / powers)
+        shares = (weighted - mean * (plain - plain[:, :, :1] / powers)) @ like(SPLINE, plain)
+        edges = xp.zeros((plain.shape[0], size + 3), dtype=xp.float64, device=plain.device)
+        for q in range(4):
+            edges[:, q : q + size] += shares[:, :, q]
+        return edges[:, 1:-2]
 
 
 def align(x: Lattice, y: Lattice) -> tuple[Array, Quantiles, Quantiles]:
@@ -156,7 +179,7 @@ def _root(function: Callable[[Array], Array]) -> Array:
 
 
 def match_lattices(
-    x: Lattice, y: Lattice, step: float, p: float, with_slopes: bool, with_rises: bool
+    x: Lattice, y: Lattice, step: float, p: float, sides: tuple[bool, bool], with_rises: bool
 ) -> tuple[Array, Matched | None, Matched | None]:
     """W_p^p between two smooth densities given by their cell masses, to fourth order in `step`."""
     xp = namespace(x.mass)
@@ -173,16 +196,16 @@ def match_lattices(
     rule = [(start + length * node, real * length / 2) for start, length in pieces for node in GAUSS_NODES]
     gaps = [gap(along) for along, _ in rule]
     value = sum(xp.sum(mass * w * xp.abs(g) ** p, axis=1) for (_, w), g in zip(rule, gaps, strict=True))
-    if not with_slopes:
-        return value, None, None
 
-    def side(ours: Quantiles, theirs: Quantiles, sign: float, size: int) -> Matched:
+    def side(ours: Quantiles, theirs: Quantiles, sign: float, size: int) -> Matched | None:
+        if not sides[sign < 0]:
+            return None
         nodes = [(along, w, sign * _cost_slope(g, p)) for (along, w), g in zip(rule, gaps, strict=True)]
-        moments = ours.moments(nodes, size)
+        slope = ours.at_edges(nodes, size)
         if not with_rises:
-            return Matched(moments, None)
+            return Matched(slope, None)
         offset = ours.origin - theirs.origin - theirs.at(0.5)[0] * theirs.width
         first, last = (xp.abs(step * (offset + ours.at(end)[0] * ours.width)) ** p for end in (0.0, 1.0))
-        return Matched(moments, scatter_add((1 - real) * (last - first), ours.cell, size))
+        return Matched(slope, scatter_add((1 - real) * (last - first), ours.cell, size))
 
     return value, side(s, t, 1.0, x.mass.shape[1]), side(t, s, -1.0, y.mass.shape[1])

@@ -1,0 +1,78 @@
+"""Interleaved timing of our calls beside their peers, printed as a Markdown table."""
+
+import platform
+import re
+import statistics
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+ROUNDS = 5
+BURST_SECONDS = 0.25  # long enough for the previous contender's threads to stop spinning
+SLOW_SECONDS = 3.0  # a call this long needs no warm-up, and is timed in fewer rounds
+
+
+@dataclass
+class Peer:
+    name: str
+    call: Callable[[], object]
+    target: float | None = None
+    share: float = 1.0  # of the job that `call` does; its time is scaled to the whole
+
+
+@dataclass
+class Row:
+    job: str
+    ours: Callable[[], object]
+    peers: list[Peer]
+    floor: Callable[[], object] | None = None
+    error: Callable[[], float] | None = None  # of our answer, relative to an independent one
+
+
+def _once(call: Callable[[], object], wait: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    call()
+    wait()
+    return time.perf_counter() - start
+
+
+def medians(calls: list[Callable[[], object]], wait: Callable[[], object] = lambda: None) -> list[float]:
+    """The median seconds of each call. `wait` blocks until a device has finished."""
+    rounds: list[list[float]] = [[] for _ in calls]
+    slow = [_once(call, wait) > SLOW_SECONDS for call in calls]
+    for number in range(ROUNDS):
+        for call, times, is_slow in zip(calls, rounds, slow, strict=True):
+            if is_slow and times and (times[0] > SLOW_SECONDS or number > 3):
+                continue
+            burst = [_once(call, wait)]
+            while sum(burst) < BURST_SECONDS:
+                burst.append(_once(call, wait))
+            times.append(statistics.median(burst))
+    return [statistics.median(times) for times in rounds]
+
+
+def figure(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def machine() -> str:
+    info = Path("/proc/cpuinfo")
+    found = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+    return found[1] if found else platform.processor()
+
+
+def report(rows: Iterable[Row], only: str = "", wait: Callable[[], object] = lambda: None) -> None:
+    print("| Job | Ours, ms | Floor, ms | Error | Peer: its ms, our lead (target) |\n| --- | --- | --- | --- | --- |")
+    for row in rows:
+        if not re.search(only, row.job):
+            continue
+        ours, *others = medians([row.ours, *(peer.call for peer in row.peers), *filter(None, [row.floor])], wait)
+        cells = []
+        for peer, seconds in zip(row.peers, others, strict=False):
+            lead = seconds / peer.share / ours
+            target = "" if peer.target is None else f" ({peer.target:g}x{', missed' * (lead < peer.target)})"
+            cells.append(f"{peer.name}: {figure(seconds / peer.share * 1e3)}, **{figure(lead)}x**{target}")
+        floor = figure(others[-1] * 1e3) if row.floor else ""
+        error = f"{row.error():.0e}" if row.error else ""
+        print(f"| {row.job} | {figure(ours * 1e3)} | {floor} | {error} | {'; '.join(cells)} |", flush=True)
