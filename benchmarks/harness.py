@@ -63,11 +63,15 @@ def machine() -> str:
 
 
 def report(rows: Iterable[Row], only: str = "", wait: Callable[[], object] = lambda: None) -> None:
-    print("| Job | Ours, ms | Floor, ms | Error | Peer: its ms, our lead (target) |\n| --- | --- | --- | --- | --- |")
+    print(
+        "| Job | Ours, ms | Floor, ms | Error | Peer: its ms, our lead (target) |\n| --- | --- | --- | --- | --- |"
+    )
     for row in rows:
         if not re.search(only, row.job):
             continue
-        ours, *others = medians([row.ours, *(peer.call for peer in row.peers), *filter(None, [row.floor])], wait)
+        ours, *others = medians(
+            [row.ours, *(peer.call for peer in row.peers), *filter(None, [row.floor])], wait
+        )
         cells = []
         for peer, seconds in zip(row.peers, others, strict=False):
             lead = seconds / peer.share / ours

@@ -33,7 +33,9 @@ def error(divergence, exact, x, y, **options):
 def binned_wasserstein(s, t, a, b, *, sigma):
     """The direct reference is too slow on large samples, so it gets bins far narrower than sigma."""
     if sigma:
-        (s, a), (t, b) = (reference.binned(points, weights, sigma / 100) for points, weights in ((s, a), (t, b)))
+        (s, a), (t, b) = (
+            reference.binned(points, weights, sigma / 100) for points, weights in ((s, a), (t, b))
+        )
     return reference.wasserstein(s, t, a, b, sigma=sigma)
 
 
@@ -61,10 +63,18 @@ def wasserstein_gradient(n, d, count, sigma, target):
 
 def against_geomloss(name, n, sigma, target, **options):
     x, y = gaussians(n, 50)
-    divergence, exact = {"MMD": (ss.sliced_mmd, reference.mmd), "Sinkhorn": (ss.sliced_sinkhorn, reference.sinkhorn)}[name]
+    divergence, exact = {
+        "MMD": (ss.sliced_mmd, reference.mmd),
+        "Sinkhorn": (ss.sliced_sinkhorn, reference.sinkhorn),
+    }[name]
     count = 50 if n <= 500 else 5  # its cost is the same for each direction
     rivals = [
-        Peer(f"GeomLoss {backend}", with_gradient(peers.geomloss_sliced, x, y, count, sigma, backend=backend, **options), target, count / 50)
+        Peer(
+            f"GeomLoss {backend}",
+            with_gradient(peers.geomloss_sliced, x, y, count, sigma, backend=backend, **options),
+            target,
+            count / 50,
+        )
         for backend in ("tensorized", "online")
     ]
     return Row(
@@ -72,7 +82,9 @@ def against_geomloss(name, n, sigma, target, **options):
         with_gradient(divergence, x, y, sigma=sigma, directions=50, **options),
         rivals,
         partial(peers.numpy_slices, x, y, 50),
-        partial(error, divergence, exact, x, y, sigma=sigma, **options) if sigma or n <= 500 or name == "MMD" else None,
+        partial(error, divergence, exact, x, y, sigma=sigma, **options)
+        if sigma or n <= 500 or name == "MMD"
+        else None,
     )
 
 
@@ -88,11 +100,22 @@ def rows():
 
     x, y = gaussians(25_000, 50)
     weights = RNG.dirichlet(np.ones(len(x)), 2)
-    for label, other, options in (("weighted", y, {"x_weights": weights[0], "y_weights": weights[1]}), ("against 20,000", y[:20_000], {})):
+    for label, other, options in (
+        ("weighted", y, {"x_weights": weights[0], "y_weights": weights[1]}),
+        ("against 20,000", y[:20_000], {}),
+    ):
         yield Row(
             f"Wasserstein, sigma 0, (25,000, 50, 50), {label}",
             partial(ss.sliced_wasserstein, x, other, directions=50, **options),
-            [Peer("POT", partial(peers.pot, x, other, 50, 0.0, **{k: w.astype(x.dtype) for k, w in options.items()}), 10)],
+            [
+                Peer(
+                    "POT",
+                    partial(
+                        peers.pot, x, other, 50, 0.0, **{k: w.astype(x.dtype) for k, w in options.items()}
+                    ),
+                    10,
+                )
+            ],
             partial(peers.numpy_slices, x, other, 50),
             partial(error, ss.sliced_wasserstein, reference.wasserstein, x, other, sigma=0.0, **options),
         )
@@ -106,8 +129,12 @@ def rows():
     heavy = [RNG.standard_t(2, size=x.shape).astype(x.dtype) for _ in range(2)]
     yield wasserstein(25_000, 50, 50, 3.0, label=", Student t(2)", data=heavy)
     for sigma in (0.0, 3.0):
-        yield from (against_geomloss("MMD", n, sigma, target, bandwidth=1.0) for n, target in ((256, 20), (2000, 400)))
-        yield from (against_geomloss("Sinkhorn", n, sigma, target, reg=0.1) for n, target in ((256, 10), (2000, 500)))
+        yield from (
+            against_geomloss("MMD", n, sigma, target, bandwidth=1.0) for n, target in ((256, 20), (2000, 400))
+        )
+        yield from (
+            against_geomloss("Sinkhorn", n, sigma, target, reg=0.1) for n, target in ((256, 10), (2000, 500))
+        )
 
 
 if __name__ == "__main__":

@@ -39,7 +39,9 @@ def wasserstein(s, t, a, b, *, sigma, p=2):
     sides = []
     for points, weights in ((s, a), (t, b)):
         knots = nodes_near(points, sigma / 4, 34)
-        sides.append((points, weights, knots, np.maximum.accumulate(ndtr((knots[:, None] - points) / sigma) @ weights)))
+        sides.append(
+            (points, weights, knots, np.maximum.accumulate(ndtr((knots[:, None] - points) / sigma) @ weights))
+        )
 
     def quantiles(levels):
         return [_quantile(levels, sigma, *side) for side in sides]
@@ -105,7 +107,9 @@ def sinkhorn(s, t, a, b, *, sigma, reg, p=2, step=None):
     if sigma > 0:
         step = step or min(sigma / 2, np.sqrt(reg) / 3)
         nodes = [nodes_near(points, step, int(7 * sigma / step) + 1) for points in (s, t)]
-        shares = [step * gaussian(n[:, None] - points, sigma) for n, points in zip(nodes, (s, t), strict=True)]
+        shares = [
+            step * gaussian(n[:, None] - points, sigma) for n, points in zip(nodes, (s, t), strict=True)
+        ]
         shares = [share / share.sum(0) for share in shares]
         masses = [shares[0] @ a, shares[1] @ b]
         value, *gradients = sinkhorn(*nodes, *masses, sigma=0, reg=reg, p=p)
@@ -147,3 +151,15 @@ def entropic(s, t, a, b, reg, p):
     value, _, rows = dual(g, reg)
     pull = a[:, None] * rows * cost_slope(gaps, p)
     return value, pull.sum(1), -pull.sum(0)
+
+
+def sliced(line, x, y, a, b, directions, **options):
+    """The mean of a divergence on the line over directions, and its gradients in x and y."""
+    centre = np.median(np.concatenate([x, y]), axis=0).astype(float)
+    a, b = (uniform(z) if w is None else w / w.sum() for z, w in ((x, a), (y, b)))
+    values, s_parts, t_parts = zip(
+        *(line((x - centre) @ u, (y - centre) @ u, a, b, **options) for u in directions), strict=True
+    )
+    return np.mean(values), [
+        np.transpose(parts) @ directions / len(directions) for parts in (s_parts, t_parts)
+    ]

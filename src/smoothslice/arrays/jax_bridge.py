@@ -46,7 +46,7 @@ def is_traced(array: Array) -> bool:
     return isinstance(constant(array), jax.core.Tracer)
 
 
-def seed(rng: Any, beside: Array | None) -> Array:
+def seed(rng: Any, *beside: Array) -> Array:
     def words(*_: Any) -> Array:
         return np.asarray(seed_words(rng), dtype=np.uint32)
 
@@ -54,11 +54,12 @@ def seed(rng: Any, beside: Array | None) -> Array:
         if jnp.issubdtype(rng.dtype, jnp.integer) and rng.shape == ():
             return jnp.stack([rng, rng * 0]).astype(jnp.uint32)
         return jax.random.bits(rng, (2,), jnp.uint32)
-    if beside is None or isinstance(rng, int | np.integer) or not is_traced(beside):
+    traced = [array for array in beside if is_traced(array)]
+    if isinstance(rng, int | np.integer) or not traced:
         return words()
     seed_words(0 if isinstance(rng, np.random.Generator) else rng)  # a bad rng must not fail in the callback
     # Drawn while tracing, the seed would freeze the directions for every later call.
-    anchor = constant(beside)[(0,) * beside.ndim]
+    anchor = constant(traced[0])[(0,) * traced[0].ndim]
     return jax.pure_callback(words, jax.ShapeDtypeStruct((2,), jnp.uint32), anchor, vmap_method="sequential")
 
 
@@ -70,7 +71,9 @@ def _on_host(job: Job, wanted: Wanted, inputs: Arrays, cotangent: Array) -> tupl
 
 
 def _results_like(job: Job, wanted: Wanted, inputs: Any, make: Any) -> tuple[Array, Arrays]:
-    gradients = tuple(make(a.shape, a.dtype) if want else None for a, want in zip(inputs, wanted, strict=True))
+    gradients = tuple(
+        make(a.shape, a.dtype) if want else None for a, want in zip(inputs, wanted, strict=True)
+    )
     return make(output_shape(job, inputs), inputs[0].dtype), gradients
 
 

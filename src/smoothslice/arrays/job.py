@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any, NamedTuple, TypeAlias
 
+from smoothslice.arrays.errors import require_memory
 from smoothslice.arrays.namespace import Array, namespace
 
 # One entry per input; None where there is no such input, or its gradient is not wanted.
@@ -72,6 +73,11 @@ def run(job: Job, inputs: Arrays, cotangent: Array | None, wanted: Wanted) -> tu
     if first.ndim == 2:
         output, gradients = compute(inputs, cotangent, wanted, **options)
         return xp.asarray(output, dtype=first.dtype, device=first.device), gradients
+
+    sizes = [output_shape(job, inputs), *(array.shape for array in itertools.compress(inputs, wanted))]
+    require_memory(
+        sum(map(_count, sizes)) * first.itemsize, "the results for this batch", "use a smaller batch"
+    )
 
     def empty(shape: tuple[int, ...], source: Array) -> Array:
         return xp.empty(shape, dtype=source.dtype, device=source.device)

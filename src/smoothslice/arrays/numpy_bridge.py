@@ -13,7 +13,7 @@ xp = np
 
 def convert(value: Any, beside: Array | None) -> Array:
     """An array of this library, on the device of `beside` if it had none."""
-    if np.ma.is_masked(value) if hasattr(value, "mask") else False:
+    if hasattr(value, "mask") and np.ma.is_masked(value):
         raise ValueError("it has masked entries; drop or fill them")
     return np.asarray(value)
 
@@ -49,7 +49,7 @@ def is_traced(array: Array) -> bool:
     return False
 
 
-def seed(rng: Any, beside: Array | None) -> Array:
+def seed(rng: Any, *beside: Array) -> Array:
     return np.asarray(seed_words(rng))
 
 

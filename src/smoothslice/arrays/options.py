@@ -11,7 +11,9 @@ def number(name: str, value: Any, *, low: float, high: float = math.inf, above: 
         raise TypeError(f"{name} must be a plain number, not {type(value).__name__}")
     if not ((value > low if above else value >= low) and value <= high and value < math.inf):
         limit = "" if high == math.inf else f" and at most {high:g}"
-        raise ValueError(f"{name} must be finite, {'above' if above else 'at least'} {low:g}{limit}; got {value}")
+        raise ValueError(
+            f"{name} must be finite, {'above' if above else 'at least'} {low:g}{limit}; got {value}"
+        )
     return float(value)
 
 

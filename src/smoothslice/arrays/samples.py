@@ -60,7 +60,9 @@ def _common_batch(batches: dict[str, tuple[int, ...]]) -> tuple[int, ...]:
     common: tuple[int, ...] = ()
     for name, batch in batches.items():
         rank = max(len(common), len(batch))
-        pairs = list(zip((1,) * (rank - len(common)) + common, (1,) * (rank - len(batch)) + batch, strict=True))
+        pairs = list(
+            zip((1,) * (rank - len(common)) + common, (1,) * (rank - len(batch)) + batch, strict=True)
+        )
         if any(ours != theirs and ours != 1 and theirs != 1 for ours, theirs in pairs):
             raise ValueError(f"{name} has batch shape {batch}, which does not broadcast with {common}")
         common = tuple([theirs if ours == 1 else ours for ours, theirs in pairs])

@@ -16,7 +16,9 @@ def seed_words(rng: Any) -> list[int]:
         return [seed % 2**32, seed // 2**32]
     if rng is None:
         return seed_words(secrets.randbits(64))
-    if isinstance(rng, np.random.Generator | np.random.SeedSequence | np.random.BitGenerator | np.random.RandomState):
+    if isinstance(
+        rng, np.random.Generator | np.random.SeedSequence | np.random.BitGenerator | np.random.RandomState
+    ):
         draw = rng.randint if isinstance(rng, np.random.RandomState) else np.random.default_rng(rng).integers
         return draw(2**32, size=2, dtype=np.int64).tolist()
     raise TypeError(

@@ -6,11 +6,23 @@ from typing import Any
 import numpy as np
 import torch
 
-from smoothslice.arrays.job import Arrays, Job, Wanted, framework_threads, keeps_gradients, output_shape, run, scale_gradients
+from smoothslice.arrays.job import (
+    Arrays,
+    Job,
+    Wanted,
+    framework_threads,
+    keeps_gradients,
+    output_shape,
+    run,
+    scale_gradients,
+)
 from smoothslice.arrays.namespace import Array
 from smoothslice.arrays.seeds import seed_words
 
 xp = torch
+
+# The line needs float64, so a device without it lends the work to the host.
+HOST_DEVICES = ("cpu", "mps")
 
 
 def _widest(device: torch.device) -> torch.dtype:
@@ -53,10 +65,18 @@ def constant(array: Array) -> Array:
 
 
 def is_traced(array: Array) -> bool:
+    if _is_abstract(array):
+        return True
+    while torch._C._functorch.is_gradtrackingtensor(array):
+        array = torch._C._functorch.get_unwrapped(array)
+    return torch._C._functorch.is_batchedtensor(array)
+
+
+def _is_abstract(array: Array) -> bool:
     return torch.compiler.is_compiling() or array.is_meta
 
 
-def seed(rng: Any, beside: Array | None) -> Array:
+def seed(rng: Any, *beside: Array) -> Array:
     if rng is None:
         return torch.randint(2**32, (2,), device="cpu")
     if isinstance(rng, torch.Generator):
@@ -85,7 +105,7 @@ class _Job(torch.autograd.Function):
     @staticmethod
     def forward(request: _Request, cotangent: Array, *inputs: Array) -> tuple[Array, ...]:
         job, wanted = request.job, request.wanted
-        if not is_traced(inputs[0]):
+        if not _is_abstract(inputs[0]):
             return tuple(_run(job, inputs, cotangent, wanted))
         # Floats travel apart, since the compiler may have made them symbolic.
         fixed = tuple([(key, value) for key, value in job.options if not isinstance(value, float)])
@@ -95,8 +115,7 @@ class _Job(torch.autograd.Function):
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: tuple[Array, ...]) -> None:
-        ctx.request, cotangent, *arrays = inputs
-        ctx.is_gradient = cotangent is not None
+        ctx.request, _, *arrays = inputs
         ctx.set_materialize_grads(False)
         ctx.save_for_backward(*(output[1:] if any(ctx.request.wanted) else arrays))
 
@@ -130,8 +149,7 @@ def _mapped(info: Any, array: Array, dim: int | None) -> Array:
 
 def _run(job: Job, inputs: Arrays, cotangent: Array, wanted: Wanted) -> list[Array]:
     first: Array = inputs[0]
-    # The line needs float64, so a device without it lends the work to the host.
-    on_host = first.device.type in ("cpu", "mps")
+    on_host = first.device.type in HOST_DEVICES
 
     def plain(tensor: Array) -> Array:
         if tensor is None:
@@ -164,7 +182,15 @@ def _operator(
 
 @_operator.register_fake
 def _shapes(
-    text: str, floats: list[float], shape: list[int], inputs: list[Array], cotangent: Array, wanted: list[bool]
+    text: str,
+    floats: list[float],
+    shape: list[int],
+    inputs: list[Array],
+    cotangent: Array,
+    wanted: list[bool],
 ) -> list[Array]:
     output = inputs[0].new_empty(output_shape(Job("", (), tuple(shape)), tuple(inputs)))
-    return [output, *(array.new_empty(array.shape) for array, want in zip(inputs, wanted, strict=True) if want)]
+    return [
+        output,
+        *(array.new_empty(array.shape) for array, want in zip(inputs, wanted, strict=True) if want),
+    ]

@@ -1,5 +1,6 @@
 """What the primitives exchange. Axis 0 runs over directions, called rows here."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -26,25 +27,51 @@ MIXING_REACH = 4.0
 SOFTMIN_DEPTH = 26.0
 
 
-class Projection(NamedTuple):
-    """The slices of a sample, not yet computed."""
+class NotFinite(Exception):
+    """A sample has an entry that is not finite, or whose square is not."""
 
-    sample: Array  # (n, d)
-    weights: Array | None  # (n,), float64 of sum 1; None if uniform
-    centre: Array | None  # (d,), subtracted first so that an offset costs no digits
-    directions: Array  # (rows, d), in the dtype to project in
-    kept: dict[int, Array] | None = None  # blocks by their start, if they are worth keeping
+
+class Projection:
+    """The slices of a sample, computed block by block.
+
+    `weights` are float64 of sum 1, or None if uniform. The `centre` is subtracted first, so that an offset
+    costs no digits. The slices have the dtype of `directions`, and with `keep` none is computed twice.
+    """
+
+    def __init__(
+        self,
+        sample: Array,
+        weights: Array | None,
+        centre: Array | None,
+        directions: Array,
+        keep: bool = False,
+    ) -> None:
+        self.sample, self.weights, self.centre, self.directions = sample, weights, centre, directions
+        self._kept: dict[int, Array] | None = {} if keep else None
+        self._squares: dict[int, float] = {}
 
     def centred(self, points: slice) -> Array:
         xp = namespace(self.sample)
         block = xp.astype(self.sample[points], self.directions.dtype, copy=False)
         return block if self.centre is None else block - xp.astype(self.centre, block.dtype)
 
-    def block(self, points: slice) -> Array:
-        kept = {} if self.kept is None else self.kept
-        if points.start not in kept:
-            kept[points.start] = self.directions @ self.centred(points).T
-        return kept[points.start]
+    def block(self, points: slice, out: Array | None = None) -> Array:
+        if self._kept and points.start in self._kept:
+            return self._kept[points.start]
+        xp, entries = namespace(self.sample), self.centred(points)
+        slices = xp.matmul(self.directions, entries.T, out=out)
+        if points.start not in self._squares:  # checked here, while the block is in the cache
+            entries = entries.reshape(-1)
+            self._squares[points.start] = float(entries @ entries)
+            if not math.isfinite(self._squares[points.start]):
+                raise NotFinite
+        if self._kept is not None:
+            self._kept[points.start] = slices
+        return slices
+
+    def magnitude(self) -> float:
+        """The root mean square of the centred entries, once every block has been computed."""
+        return math.sqrt(math.fsum(self._squares.values()) / math.prod(self.sample.shape))
 
 
 class Cells(NamedTuple):

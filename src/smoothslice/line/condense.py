@@ -9,6 +9,8 @@ from smoothslice.line.measures import Atoms, Variation
 
 # The cubic term peaks at a twentieth of its coefficient, and what it leaves out is a fraction of that.
 _TWIST_ERROR = 0.005
+_NEIGHBOURS = 3
+_SPARSE = 2.0
 
 
 class Fit(NamedTuple):
@@ -26,8 +28,9 @@ class Condensed:
     save little, the nodes are the atoms themselves.
     """
 
-    def __init__(self, kernels: Kernels, atoms: Atoms, width: Array, fineness: Array = 1.0) -> None:
+    def __init__(self, kernels: Kernels, atoms: Atoms, width: Array, fineness: Array | None = None) -> None:
         xp = namespace(atoms.points)
+        fineness = _first_fineness(atoms.points, width) if fineness is None else fineness
         self._kernels, self._atoms, self._fineness = kernels, atoms, fineness
         self._label, ends = kernels.runs(xp.floor(atoms.points / width[:, None] * fineness) / fineness)
         self.exact = 2.5 * ends.shape[1] >= atoms.points.shape[1]
@@ -57,9 +60,13 @@ class Condensed:
         # The slope is the line through both ends, plus u (1 - u) (bend + twist (u - 1/2)) to fit the nodes.
         bumps = [place * (1 - place) for place in self._inner]
         leans = [bump * (place - 0.5) for bump, place in zip(bumps, self._inner, strict=True)]
-        offsets = [slopes[1 + k] - slopes[0] - place * (slopes[3] - slopes[0]) for k, place in enumerate(self._inner)]
+        offsets = [
+            slopes[1 + k] - slopes[0] - place * (slopes[3] - slopes[0]) for k, place in enumerate(self._inner)
+        ]
         bend, twist = _least_squares(bumps, leans, offsets)
-        slope = xp.stack([slopes[0], slopes[3] - slopes[0] + bend - twist / 2, 1.5 * twist - bend, -twist], axis=2)
+        slope = xp.stack(
+            [slopes[0], slopes[3] - slopes[0] + bend - twist / 2, 1.5 * twist - bend, -twist], axis=2
+        )
         first, last = slopes[0] * self._span, slopes[3] * self._span
         rise = high - low
         potential = xp.stack([low, first, 3 * rise - 2 * first - last, first + last - 2 * rise], axis=2)
@@ -70,23 +77,26 @@ class Condensed:
         errors = (self._masses[0] + self._masses[1]) * ((_TWIST_ERROR * twist) ** 2 + missed**2)
         return Fit(Variation(slope, potential), size, errors)
 
-    def update(self, old: Variation, cubics: Variation, rows: Array) -> Variation:
-        """The parts that `old` has, with the marked rows taken from `cubics`."""
-        xp = namespace(rows)
+    def at_atoms(self, cubics: Array) -> Array:
+        return cubics if self.exact else self._kernels.evaluate(self._label, self._place, cubics)
 
-        def at_atoms(part: Array) -> Array:
-            return part if self.exact else self._kernels.evaluate(self._label, self._place, part)
+    def refined(self, rows: Array, cells: Array, width: Array) -> "Condensed":
+        """Those `rows` alone, with a new width, and with the marked cells cut in four."""
+        fineness = self._fineness[rows]
+        if not self.exact:
+            fineness = namespace(cells).where(pick(cells[rows], self._label[rows]), 4 * fineness, fineness)
+        return Condensed(self._kernels, self._atoms.of(rows), width, fineness)
 
-        parts = zip(old, cubics, strict=True)
-        return Variation(*(None if kept is None else xp.where(rows[:, None], at_atoms(new), kept) for kept, new in parts))
 
-    def refined(self, cells: Array, width: Array) -> "Condensed":
-        """With a new width, and the marked cells cut in four."""
-        xp = namespace(cells)
-        if self.exact:
-            return self
-        factor = xp.where(cells, 4 * xp.ones_like(self._span), 1.0)
-        return Condensed(self._kernels, self._atoms, width, self._fineness * pick(factor, self._label))
+def _first_fineness(points: Array, width: Array) -> Array:
+    """Where atoms are sparse the potentials have kinks, and narrow cells cost little."""
+    xp = namespace(points)
+    fineness = xp.ones_like(points)
+    if points.shape[1] > 2 * _NEIGHBOURS:
+        sparse = points[:, 2 * _NEIGHBOURS :] - points[:, : -2 * _NEIGHBOURS] > width[:, None] * _SPARSE
+        fineness = xp.full_like(points, 4.0)
+        fineness[:, _NEIGHBOURS:-_NEIGHBOURS] -= 3.0 * ~sparse
+    return fineness
 
 
 def _gauss_rule(moments: Array) -> tuple[list[Array], list[Array]]:

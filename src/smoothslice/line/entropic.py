@@ -16,6 +16,7 @@ from smoothslice.line.measures import Atoms
 
 _MAX_STEPS = 400
 _MEMORY = 4
+_PLAIN_STEPS = 3  # most problems settle before a memory would pay
 _LONGEST_STRETCH = 3.0  # of one spring in one step, in units of reg
 _MASS_NOISE = 1e-13
 
@@ -27,9 +28,21 @@ class Cost(NamedTuple):
     reg: Array
     self_cost: Array
 
-    def transform(self, kernels: Kernels, ours: Atoms, theirs: Atoms, potential: Array, active: Array) -> SoftMin:
+    def of(self, rows: Array) -> "Cost":
+        return Cost(self.p, self.reg[rows], self.self_cost[rows])
+
+    def transform(self, kernels: Kernels, ours: Atoms, theirs: Atoms, potential: Array) -> SoftMin:
         """The soft c-transform at our atoms of a potential on theirs."""
-        return kernels.softmin(*ours, theirs.points, potential + self.log_weights(theirs), self.reg, self.p, self.self_cost, active)
+        active = self.reg > 0
+        return kernels.softmin(
+            *ours,
+            theirs.points,
+            potential + self.log_weights(theirs),
+            self.reg,
+            self.p,
+            self.self_cost,
+            active,
+        )
 
     def log_weights(self, atoms: Atoms) -> Array:
         xp = namespace(atoms.weights)
@@ -41,15 +54,16 @@ class Errors(NamedTuple):
 
     value: Array  # the dual value, which is `gap` short of the optimum
     gap: Array
-    displacement: Array  # W_1 between the plan's marginal and its target
+    displacement: Array  # misplaced mass times the width of the gaps that it must still cross
 
 
 def solve(
-    kernels: Kernels, x: Atoms, y: Atoms, cost: Cost, start: Array, active: Array, settled: Callable[[Errors], Array]
+    kernels: Kernels, x: Atoms, y: Atoms, cost: Cost, start: Array, settled: Callable[[Errors], Array]
 ) -> tuple[Array, SoftMin, Array]:
     """The potential on y, its transform on x, and the value. Rows are iterated until they are `settled`."""
     xp = namespace(start)
     spacing = y.points[:, 1:] - y.points[:, :-1]
+    gaps = xp.where(spacing**cost.p > cost.reg[:, None], spacing, 0.0)
     bias = cost.log_weights(y)
 
     def evaluate(potential: Array, rows: Array) -> tuple[SoftMin, Array]:
@@ -57,21 +71,24 @@ def solve(
         return soft, xp.vecdot(x.weights, soft.potential) + xp.vecdot(y.weights, potential)
 
     potential = start
-    soft, value = evaluate(potential, active)
+    soft, value = evaluate(potential, cost.reg > 0)
     history: list[tuple[Array, Array, Array]] = []
     stride = xp.ones_like(value)
-    for _ in range(_MAX_STEPS):
+    for step in range(_MAX_STEPS):
         residual = y.weights - soft.marginal
         surplus = xp.abs(xp.cumulative_sum(residual[:, :-1], axis=1))
-        direction = _quasi_newton(residual, history, _preconditioner(y.weights, soft, spacing, surplus, cost.reg))
+        direction = _quasi_newton(
+            residual, history, _preconditioner(y.weights, soft, spacing, surplus, cost.reg)
+        )
         ascent = xp.vecdot(residual, direction)
-        errors = Errors(value, ascent / 2, xp.vecdot(xp.where(surplus > _MASS_NOISE, surplus, 0.0), spacing))
-        moving = active & ~settled(errors)
+        errors = Errors(value, ascent / 2, xp.vecdot(xp.where(surplus > _MASS_NOISE, surplus, 0.0), gaps))
+        moving = ~settled(errors)
         if not xp.any(moving):
             return potential, soft, value
 
         move = stride[:, None] * direction
-        trial, trial_value = evaluate(potential + move, moving)
+        stepped = potential + move
+        trial, trial_value = evaluate(stepped, moving)
         change = trial.marginal - soft.marginal
         curvature = xp.vecdot(move, change)
         # Slopes still tell an overshoot when the values differ by round-off alone.
@@ -79,11 +96,14 @@ def solve(
         accepted = moving & (curvature < 1.8 * stride * ascent) & (trial_value > value - round_off)
         shrink = xp.clip(stride * ascent / xp.where(curvature > 0, curvature, 1.0), 0.1, 0.5)
         stride = xp.where(accepted | ~moving, 1.0, stride * shrink)
-        usable = accepted & (curvature > 0.05 * ascent)
-        history = [*history[1 - _MEMORY :], (move, change, xp.where(usable, 1 / curvature, 0.0))]
-        potential = xp.where(accepted[:, None], potential + move, potential)
-        soft = SoftMin(*(xp.where(accepted[:, None], new, old) for new, old in zip(trial, soft, strict=True)))
-        value = xp.where(accepted, trial_value, value)
+        if step >= _PLAIN_STEPS:
+            usable = accepted & (curvature > 0.05 * ascent)
+            history = [*history[1 - _MEMORY :], (move, change, xp.where(usable, 1 / curvature, 0.0))]
+        state = (stepped, trial_value, *trial)
+        if not xp.all(accepted):
+            for new, old in zip(state, (potential, value, *soft), strict=True):
+                new[~accepted] = old[~accepted]
+        potential, value, soft = stepped, trial_value, trial
     raise ConvergenceError(
         f"Sinkhorn on the line did not reach tol in {_MAX_STEPS} steps; raise reg or tol", partial=value
     )

@@ -1,7 +1,7 @@
 """The two forms in which a divergence meets the slices of a sample, and what it hands back."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from smoothslice.arrays.namespace import Array, as_float64, namespace, pick
 from smoothslice.kernels import Kernels
@@ -36,6 +36,9 @@ class Atoms(NamedTuple):
     points: Array  # (rows, n), ascending
     weights: Array  # (rows, n), float64, each row of sum 1
 
+    def of(self, rows: Array) -> "Atoms":
+        return Atoms(self.points[rows], self.weights[rows])
+
 
 class NeedsSorting(Exception):
     """The slices cannot be streamed, and must be held and sorted."""
@@ -44,8 +47,10 @@ class NeedsSorting(Exception):
 class Sorted:
     """Slices held in ascending order. Variations are arrays in that order."""
 
-    def __init__(self, kernels: Kernels, points: Array, weights: Array | None, needs: Variation) -> None:
-        self.kernels, self.points, self.needs = kernels, points, needs
+    def __init__(
+        self, kernels: Kernels, points: Array, weights: Array | None, needs: Variation, first_row: int = 0
+    ) -> None:
+        self.kernels, self.points, self.needs, self.first_row = kernels, points, needs, first_row
         self.rows, self.size = points.shape
         self.uniform = weights is None
         self._weights = weights
@@ -72,7 +77,9 @@ class Sorted:
         place = position - index
         label, ends = self.kernels.runs(index)
         moments = self.kernels.accumulate(label, place, self.weights, ends.shape[1])
-        return Binned(Cells(pick(index, ends - 1), moments), lambda cubics: self.kernels.evaluate(label, place, cubics))
+        return Binned(
+            Cells(pick(index, ends - 1), moments), lambda cubics: self.kernels.evaluate(label, place, cubics)
+        )
 
 
 class Streamed:
@@ -89,13 +96,23 @@ class Streamed:
 
     def spread(self, step: Array) -> Binned:
         expected = 7 * self.scale / float(namespace(step).min(step))
-        cells = self.kernels.spread(self.projection, step, expected) if expected < 4 * self.size + 256 else None
+        cells = (
+            self.kernels.spread(self.projection, step, expected) if expected < 4 * self.size + 256 else None
+        )
         if cells is None:
             raise NeedsSorting
         return Binned(cells, lambda cubics: self.kernels.gather(self.projection, step, cells, cubics))
 
 
 Measure: TypeAlias = Sorted | Streamed
+
+
+class Divergence(Protocol):
+    @property
+    def cost(self) -> float:
+        """Roughly the nanoseconds that a sorted point takes, for sharing out the work."""
+
+    def __call__(self, x: Measure, y: Measure) -> Outcome: ...
 
 
 def per_row(value: float, measure: Measure) -> Array:

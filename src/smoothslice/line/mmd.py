@@ -20,6 +20,7 @@ class Mmd(NamedTuple):
     tol: float
     bandwidth: float | None
     unbiased: bool
+    cost: float = 20
 
     def __call__(self, x: Measure, y: Measure) -> Outcome:
         xp = namespace(x.beside)
@@ -32,7 +33,9 @@ class Mmd(NamedTuple):
         deviation = xp.hypot(bandwidth / math.sqrt(2), per_row(self.sigma, x))
         peak = bandwidth / (math.sqrt(2) * deviation)  # the smoothed kernel at 0
         # Halves of the kernel overlap midway, so each needs less reach than the whole.
-        gaussian = Gaussian(math.ceil(0.3 * min(self.tol, 1e-4) ** (-1 / 3)), math.sqrt(14 - 2 * math.log(self.tol)))
+        gaussian = Gaussian(
+            math.ceil(0.3 * min(self.tol, 1e-4) ** (-1 / 3)), math.sqrt(14 - 2 * math.log(self.tol))
+        )
         step = deviation / gaussian.resolution
         height = peak * 2 * math.sqrt(math.pi) * gaussian.resolution
         coincidence = [_coincidence(measure) for measure in (x, y)] if self.unbiased else []
@@ -60,7 +63,10 @@ class Mmd(NamedTuple):
                 share_slopes[side][rows] = (own - peak[rows]) / (1 - share) ** 2
                 if any(needs):
                     witnesses[side] = witnesses[side] + share / (1 - share) * own_witness
-            variations = (Variation(w[:, :, :4] if needs.slope else None, w[:, :, -4:] if needs.potential else None) for w in witnesses)
+            variations = (
+                Variation(w[:, :, :4] if needs.slope else None, w[:, :, -4:] if needs.potential else None)
+                for w in witnesses
+            )
             return Outcome(value, *variations)
 
         spread = Spread(x, y, step)

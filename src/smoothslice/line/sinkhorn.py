@@ -25,11 +25,14 @@ class Sinkhorn(NamedTuple):
     tol: float
     reg: float | None
     p: float
+    cost: float = 50
 
     def __call__(self, x: Measure, y: Measure) -> Outcome:
         xp = namespace(x.beside)
         if self.reg is None:
-            distance = xp.hypot(mean_distance(x, y, self.tol / 4), per_row(2 * self.sigma / math.sqrt(math.pi), x))
+            distance = xp.hypot(
+                mean_distance(x, y, self.tol / 4), per_row(2 * self.sigma / math.sqrt(math.pi), x)
+            )
             reg = _DEFAULT_REG * xp.where(distance > 0, distance, 1.0) ** self.p
         else:
             reg = per_row(self.reg, x)
@@ -50,8 +53,10 @@ class Sinkhorn(NamedTuple):
 
         def stage(rows: slice, *cells: Cells) -> Outcome:
             sides = [Smoothed(x.kernels, gaussian, side) for side in cells]
-            nodes = [Sorted(x.kernels, spacing * side.lattice.position, side.lattice.mass, needs) for side in sides]
-            value, *variations = self._between_atoms(*nodes, Cost(self.p, reg[rows], cost.self_cost[rows]), size)
+            nodes = [
+                Sorted(x.kernels, spacing * side.lattice.position, side.lattice.mass, needs) for side in sides
+            ]
+            value, *variations = self._between_atoms(*nodes, cost.of(rows), size)
             return Outcome(value, *(v.map(side.cubics) for v, side in zip(variations, sides, strict=True)))
 
         return spread.compare(stage, spread.length(gaussian), cost=500)
@@ -83,50 +88,60 @@ class Sinkhorn(NamedTuple):
         """`size` is that of the smaller sample, of which the atoms may be a smoothed image."""
         xp = namespace(x.points)
         kernels, needs = x.kernels, joint_needs(x, y)
-        plain = monotone.match(x, y, self.p)
+        outcome = monotone.match(x, y, self.p)
         # Beside a far outlier reg changes nothing, and would be lost in the round-off of the costs.
-        active = (cost.reg > 1e-3 * self.tol * plain.value) & (plain.value > 0)
-        blur = self._blur(cost.reg)
-        width = _CELL_WIDTH * self._fineness**0.75 * blur
-        sides = [Condensed(kernels, side.atoms(), width) for side in (x, y)]
-        outcome = plain
+        (rows,) = xp.nonzero((cost.reg > 1e-3 * self.tol * outcome.value) & (outcome.value > 0))
+        if not rows.shape[0]:
+            return outcome
+        cost = cost.of(rows)
+        width = _CELL_WIDTH * self._fineness**0.75 * self._blur(cost.reg)
+        sides = [Condensed(kernels, side.atoms().of(rows), width) for side in (x, y)]
         for _ in range(_MAX_REFINEMENTS):
-            if not xp.any(active):
-                return outcome
-            value, at_probes = self._between_nodes(kernels, *sides, cost, active, any(needs))
+            value, at_probes = self._between_nodes(kernels, *sides, cost, size, any(needs))
+            outcome.value[rows] = value
             if at_probes is None:
-                return outcome._replace(value=xp.where(active, value, outcome.value))
+                return outcome
             fits = [side.interpolate(variation) for side, variation in zip(sides, at_probes, strict=True)]
-            outcome = Outcome(
-                xp.where(active, value, outcome.value),
-                *(side.update(old, fit.cubics, active) for side, old, fit in zip(sides, outcome[1:], fits, strict=True)),
-            )
+            for side, fit, variation in zip(sides, fits, outcome[1:], strict=True):
+                for cubics, target in zip(fit.cubics, variation, strict=True):
+                    if target is not None:
+                        target[rows] = side.at_atoms(cubics)
+
             # Cut the cells on which the potentials are not yet smooth, and solve those rows again.
+            blur = self._blur(cost.reg)
             allowed = (4 * self.tol) ** 2 * (fits[0].size + fits[1].size) + 1e-24 * (cost.reg / blur) ** 2
-            rough = active & (xp.sum(fits[0].errors, axis=1) + xp.sum(fits[1].errors, axis=1) > allowed)
-            allowed = xp.where(rough, allowed, math.inf)[:, None]
+            rough = xp.sum(fits[0].errors, axis=1) + xp.sum(fits[1].errors, axis=1) > allowed
             # Close samples differ by the few atoms that cross a cell's edge, so they need narrow cells.
             noise = xp.sqrt(cost.reg / (2 * size * xp.maximum(value, 1e-16 * cost.reg)))
             widest = blur * (self.tol / (_CROSSING_ERROR * noise)) ** 0.25
-            wide = active & (width > widest) & (not all(side.exact for side in sides))
-            width, active = xp.where(wide, 0.85 * widest, width), rough | wide
-            if xp.any(active):
-                marks = [fit.errors > allowed / (4 * fit.errors.shape[1]) for fit in fits]
-                sides = [side.refined(cells, width) for side, cells in zip(sides, marks, strict=True)]
-        raise ConvergenceError("the Sinkhorn potentials could not be resolved; raise reg or tol", outcome.value)
+            (again,) = xp.nonzero(rough | (width > widest))
+            if not again.shape[0] or all(side.exact for side in sides):
+                return outcome
+            rows, cost, width = (
+                rows[again],
+                cost.of(again),
+                xp.where(width > widest, 0.85 * widest, width)[again],
+            )
+            marks = [fit.errors > allowed[:, None] / (4 * fit.errors.shape[1]) for fit in fits]
+            sides = [side.refined(again, cells, width) for side, cells in zip(sides, marks, strict=True)]
+        raise ConvergenceError(
+            "the Sinkhorn potentials could not be resolved; raise reg or tol", outcome.value
+        )
 
     def _between_nodes(
-        self, kernels: Kernels, x: Condensed, y: Condensed, cost: Cost, active: Array, with_variations: bool
+        self, kernels: Kernels, x: Condensed, y: Condensed, cost: Cost, size: int, with_variations: bool
     ) -> tuple[Array, tuple[Variation, Variation] | None]:
         """The divergence, and its variations at the probes. The three problems are solved as one batch."""
-        xp = namespace(active)
-        rows = active.shape[0]
+        xp = namespace(cost.reg)
+        rows = cost.reg.shape[0]
         a, b = _same_length(x.nodes, y.nodes)
         sources, targets = join_rows([a, a, b]), join_rows([b, a, b])
-        costs, actives = Cost(self.p, *(xp.tile(part, (3,)) for part in cost[1:])), xp.tile(active, (3,))
+        costs = Cost(self.p, *(xp.tile(part, (3,)) for part in cost[1:]))
         start = monotone.potential(kernels, b, a, self.p)
         start = xp.concat([start, xp.zeros_like(start), xp.zeros_like(start)])
-        travel = kernels.match_atoms(a.points, b.points, a.weights, b.weights, 1.0, False)[0] + self._blur(cost.reg)
+        travel = kernels.match_atoms(a.points, b.points, a.weights, b.weights, 1.0, False)[0] + self._blur(
+            cost.reg
+        )
 
         def divergence(values: Array) -> Array:
             return values[:rows] - (values[rows : 2 * rows] + values[2 * rows :]) / 2
@@ -135,18 +150,22 @@ class Sinkhorn(NamedTuple):
             # The gradient's relative error is about the square root of the value's.
             share = min(0.05 * self.tol, 9 * self.tol**2) if with_variations else 0.05 * self.tol
             gap = xp.tile(share * xp.abs(divergence(errors.value)) + 1e-20 * cost.reg, (3,))
-            return (errors.gap <= gap) & (errors.displacement <= xp.tile(3 * self.tol * travel, (3,)))
+            return (errors.gap <= gap) & (
+                errors.displacement <= xp.tile(3 * self.tol * travel / math.sqrt(size), (3,))
+            )
 
-        g, f, values = solve(kernels, sources, targets, costs, start, actives, settled)
+        g, f, values = solve(kernels, sources, targets, costs, start, settled)
         value = xp.clip(divergence(values), min=0.0)
         if not with_variations and x.exact and y.exact:
             return value, None
 
         def extend(probes: Atoms, nodes: Atoms, potential: Array) -> Variation:
-            soft = cost.transform(kernels, probes, nodes, potential, active)
+            soft = cost.transform(kernels, probes, nodes, potential)
             return Variation(soft.slope, soft.potential)
 
-        def variation(probes: Atoms, own: Atoms, own_potential: Array, other: Atoms, potential: Array) -> Variation:
+        def variation(
+            probes: Atoms, own: Atoms, own_potential: Array, other: Atoms, potential: Array
+        ) -> Variation:
             across, within = extend(probes, other, potential), extend(probes, own, own_potential)
             return Variation(across.slope - within.slope, across.potential - within.potential)
 
@@ -158,7 +177,10 @@ class Sinkhorn(NamedTuple):
 
 def _same_length(*sides: Atoms) -> list[Atoms]:
     length = max(side.points.shape[1] for side in sides)
-    return [Atoms(pad_rows(s.points, length, repeat=True), pad_rows(s.weights, length, repeat=False)) for s in sides]
+    return [
+        Atoms(pad_rows(s.points, length, repeat=True), pad_rows(s.weights, length, repeat=False))
+        for s in sides
+    ]
 
 
 def _kink_correction(p: float) -> float:

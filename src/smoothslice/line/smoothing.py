@@ -66,14 +66,22 @@ class Smoothed:
     """
 
     def __init__(
-        self, kernels: Kernels, gaussian: Gaussian, cells: Cells, *, cell_masses: bool = False, signed: bool = False
+        self,
+        kernels: Kernels,
+        gaussian: Gaussian,
+        cells: Cells,
+        *,
+        cell_masses: bool = False,
+        signed: bool = False,
     ) -> None:
         self._kernels, self._gaussian = kernels, gaussian
         self._slot, size = kernels.layout(cells.index, gaussian.stride, gaussian.span)
         taps = gaussian.taps(SPLINE_ORDER - cell_masses)
         self.lattice: Lattice = kernels.deposit(cells, self._slot, size, taps, gaussian.stride, signed)
 
-    def cubics(self, values: Array, blur: int = 0, *, staggered: bool = False, derivative: bool = False) -> Array:
+    def cubics(
+        self, values: Array, blur: int = 0, *, staggered: bool = False, derivative: bool = False
+    ) -> Array:
         """A function on the nodes, convolved with the Gaussian, as one cubic for each cell.
 
         `blur` counts the unit boxes by which the values are blurred already. Staggered values lie half
@@ -91,7 +99,10 @@ class Spread:
 
     def length(self, gaussian: Gaussian) -> int:
         """The nodes in a row of both lattices."""
-        return sum(m.kernels.layout(binned.cells.index, gaussian.stride, gaussian.span)[1] for m, binned in self._sides)
+        return sum(
+            m.kernels.layout(binned.cells.index, gaussian.stride, gaussian.span)[1]
+            for m, binned in self._sides
+        )
 
     def widest_gap(self) -> float:
         """The longest run of empty cells."""
@@ -111,8 +122,12 @@ class Spread:
 
         x = self._sides[0][0]
         value, *cubics = join_rows(x.kernels.map_rows(block, x.rows, length, cost))
-        return Outcome(value, *(_at_points(*side, part) for side, part in zip(self._sides, cubics, strict=True)))
+        return Outcome(
+            value, *(_at_points(*side, part) for side, part in zip(self._sides, cubics, strict=True))
+        )
 
 
 def _at_points(measure: Measure, binned: Binned, cubics: Variation) -> Variation:
-    return Variation(*(binned.evaluate(c) if need else None for c, need in zip(cubics, measure.needs, strict=True)))
+    return Variation(
+        *(binned.evaluate(c) if need else None for c, need in zip(cubics, measure.needs, strict=True))
+    )

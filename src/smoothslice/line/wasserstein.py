@@ -50,6 +50,10 @@ class Wasserstein(NamedTuple):
     tol: float
     p: float
 
+    @property
+    def cost(self) -> float:
+        return 50 if self.sigma else 0
+
     def __call__(self, x: Measure, y: Measure) -> Outcome:
         if self.sigma == 0:
             return monotone.match(x.sorted(), y.sorted(), self.p)
@@ -64,7 +68,12 @@ class Wasserstein(NamedTuple):
         def stage(rows: slice, *cells: Cells) -> Outcome:
             sides = [Smoothed(kernels, gaussian, side, cell_masses=True) for side in cells]
             value, *matched = kernels.match_lattices(
-                sides[0].lattice, sides[1].lattice, step, self.p, (any(x.needs), any(y.needs)), needs.potential
+                sides[0].lattice,
+                sides[1].lattice,
+                step,
+                self.p,
+                (any(x.needs), any(y.needs)),
+                needs.potential,
             )
             variations = (
                 variation_on_lattice(side, moments, step, measure.needs)
@@ -88,7 +97,9 @@ class Wasserstein(NamedTuple):
         mixing, roughness = (effect.mixing / 10, effect.roughness / 10) if any(joint_needs(x, y)) else (0, 0)
         if 2 * max(effect.value, mixing) <= self.tol:
             return plain
-        error = max(_VALUE_ERROR * effect.value + _SHIFT_ERROR * effect.shift, _SLOPE_ERROR * (mixing + roughness))
+        error = max(
+            _VALUE_ERROR * effect.value + _SHIFT_ERROR * effect.shift, _SLOPE_ERROR * (mixing + roughness)
+        )
         resolution = max(1.0, math.ceil(8 * (error / self.tol) ** 0.25) / 8)
         if resolution >= fine.resolution:
             return self._on_lattices(x, y, fine)

@@ -23,7 +23,9 @@ def default_kind(dim: int) -> str:
 
 def draw(count: int, dim: int, kind: str, seed: Array, beside: Array) -> Array:
     """A (count, dim) array of unit rows in float64, in the library and on the device of `beside`."""
-    require_memory(32.0 * count * dim, f"{count:,} directions in {dim:,} dimensions", "ask for fewer directions")
+    require_memory(
+        32.0 * count * dim, f"{count:,} directions in {dim:,} dimensions", "ask for fewer directions"
+    )
     if kind == "qmc":
         return normalise(like(_sobol_normals(count, dim, seed), beside))[0]
     xp, kernels = namespace(beside), kernels_for(beside)
@@ -55,7 +57,9 @@ def normalise(directions: Array) -> tuple[Array, Array]:
 
 
 @register
-def drawn_directions(inputs: Arrays, cotangent: None, wanted: Wanted, *, count: int, dim: int, kind: str) -> Any:
+def drawn_directions(
+    inputs: Arrays, cotangent: None, wanted: Wanted, *, count: int, dim: int, kind: str
+) -> Any:
     template, seed = inputs
     return draw(count, dim, kind, seed, template), (None, None)
 
@@ -81,7 +85,7 @@ def random_directions(count: int, dim: int, *, kind: str = "orthogonal", rng: An
     shape = options.count("count", count), options.count("dim", dim)
     options.choice("kind", kind, ("orthogonal", "iid", "qmc"))
     bridge = bridge_for(library_of(rng))
-    seed = bridge.seed(rng, None)
+    seed = bridge.seed(rng)
     template = bridge.xp.zeros((1, 1), device=getattr(rng, "device", None))
     job = Job("drawn_directions", (("count", shape[0]), ("dim", shape[1]), ("kind", kind)), shape)
     return bridge.call(job, (template, seed))

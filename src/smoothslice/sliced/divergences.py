@@ -1,14 +1,10 @@
 """The Gaussian-smoothed sliced Wasserstein, MMD and Sinkhorn divergences."""
 
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
-import smoothslice.sliced.job  # noqa: F401  (registers the job)
 from smoothslice.arrays import options
 from smoothslice.arrays.namespace import Array
-from smoothslice.sliced.request import check_request
-
-Smoothing: TypeAlias = Literal["exact", "sampled"]
-Reduction: TypeAlias = Literal["mean", "root", "none"]
+from smoothslice.sliced.request import Reduction, Smoothing, check_request
 
 
 def sliced_wasserstein(
@@ -121,4 +117,6 @@ def sliced_sinkhorn(
     0.2500
     """
     request = check_request(x, y, sigma, directions, rng, x_weights, y_weights, smoothing, tol, reduction)
-    return request.evaluate("sinkhorn", reg=options.positive_or_none("reg", reg), p=options.number("p", p, low=1))
+    return request.evaluate(
+        "sinkhorn", reg=options.positive_or_none("reg", reg), p=options.number("p", p, low=1)
+    )

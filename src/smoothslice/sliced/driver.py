@@ -7,7 +7,7 @@ from smoothslice.arrays.errors import require_memory
 from smoothslice.arrays.namespace import Array, as_float64, namespace, split
 from smoothslice.kernels import Kernels
 from smoothslice.kernels.types import Projection
-from smoothslice.line.measures import Measure, NeedsSorting, Outcome, Sorted, Streamed, Variation
+from smoothslice.line.measures import Divergence, NeedsSorting, Outcome, Sorted, Streamed, Variation
 from smoothslice.sliced.survey import Survey
 
 _FEWEST_DIRECTIONS = 16  # in a block: with fewer, reading the samples again costs more than sorting
@@ -34,7 +34,7 @@ class Driver:
     def __init__(
         self,
         kernels: Kernels,
-        divergence: Callable[[Measure, Measure], Outcome],
+        divergence: Divergence,
         sides: tuple[Side, Side],
         survey: Survey,
         directions_gradient: Array | None,
@@ -49,6 +49,7 @@ class Driver:
             )
             for side in sides
         ]
+        self.magnitude = 0.0  # of a centred entry, known after a run
         self.size = sum(side.sample.shape[0] for side in sides)
 
     def run(self, directions: Array, shares: Callable[[slice, Array], Array], streams: bool) -> Array:
@@ -63,7 +64,9 @@ class Driver:
                     continue
                 except NeedsSorting:
                     streams = False
-            require_memory(100.0 * self.size, f"sorting {self.size:,} rows", "use fewer rows or a larger sigma")
+            require_memory(
+                100.0 * self.size, f"sorting {self.size:,} rows", "use fewer rows or a larger sigma"
+            )
             for block in split(group.stop - group.start, held):
                 rows = slice(group.start + block.start, group.start + block.stop)
                 values.append(self._block(self._sorted, directions, rows, shares))
@@ -72,10 +75,11 @@ class Driver:
     def _block(self, route: Callable[..., Outcome], directions: Array, rows: slice, shares: Any) -> Array:
         small = self.size * (rows.stop - rows.start) <= self.kernels.BLOCK_POINTS
         projections = [
-            Projection(side.sample, side.weights, self.survey.centre, directions[rows], {} if small and any(needs) else None)
+            Projection(side.sample, side.weights, self.survey.centre, directions[rows], small and any(needs))
             for side, needs in zip(self.sides, self.needs, strict=True)
         ]
         value, *variations = route(projections, rows.start)
+        self.magnitude = max(projection.magnitude() for projection in projections)
         if any(map(any, self.needs)):
             weights = shares(rows, value)
             for side, projection, variation in zip(self.sides, projections, variations, strict=True):
@@ -84,7 +88,9 @@ class Driver:
 
     def _streamed(self, projections: list[Projection], first_row: int) -> Outcome:
         scale = self.survey.scale()
-        return self.divergence(*(Streamed(self.kernels, p, scale, n) for p, n in zip(projections, self.needs, strict=True)))
+        return self.divergence(
+            *(Streamed(self.kernels, p, scale, n) for p, n in zip(projections, self.needs, strict=True))
+        )
 
     def _sorted(self, projections: list[Projection], first_row: int) -> Outcome:
         kernels, xp = self.kernels, namespace(projections[0].sample)
@@ -103,9 +109,12 @@ class Driver:
             for number, (side, needs) in enumerate(zip(self.sides, self.needs, strict=True)):
                 points = slices[number][rows]
                 if self.noise is not None:
-                    kernels.add_noise(points, self.noise.seed, 1 + number, first_row + rows.start, self.noise.sigma)
+                    kernels.add_noise(
+                        points, self.noise.seed, 1 + number, first_row + rows.start, self.noise.sigma
+                    )
                 points, order = kernels.sort(points, any(needs) or side.weights is not None)
-                measures.append(Sorted(kernels, points, None if side.weights is None else kernels.permute(side.weights, order), needs))
+                weights = None if side.weights is None else kernels.permute(side.weights, order)
+                measures.append(Sorted(kernels, points, weights, needs, first_row + rows.start))
                 orders.append(order)
             value, *found = self.divergence(*measures)
             for parts, order, targets in zip(found, orders, variations, strict=True):
@@ -114,8 +123,10 @@ class Driver:
                         kernels.unsort(part, order, target[rows])
             return value
 
-        cost = 20 if any(map(any, self.needs)) or self.divergence.sigma else 4
-        value = xp.concat(kernels.map_rows(compare, slices[0].shape[0], self.size, cost))
+        cost = 12 if any(map(any, self.needs)) else 5
+        value = xp.concat(
+            kernels.map_rows(compare, slices[0].shape[0], self.size, cost + self.divergence.cost)
+        )
         return Outcome(value, *(v.map(lambda whole: lambda block: whole[:, block]) for v in variations))
 
     def _project(self, projection: Projection) -> Array:
@@ -126,12 +137,14 @@ class Driver:
 
         def fill(blocks: list[slice]) -> None:
             for block in blocks:
-                xp.matmul(directions, projection.centred(block).T, out=slices[:, block])
+                projection.block(block, out=slices[:, block])
 
         self.kernels.map_points(fill, projection)
         return slices
 
-    def _pull_back(self, side: Side, projection: Projection, variation: Variation, shares: Array, rows: slice) -> None:
+    def _pull_back(
+        self, side: Side, projection: Projection, variation: Variation, shares: Array, rows: slice
+    ) -> None:
         if variation.slope is None and variation.potential is None:
             return
         xp = namespace(shares)

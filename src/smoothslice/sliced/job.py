@@ -1,12 +1,14 @@
-"""A sliced divergence of one pair of samples: precision, reduction and the chain rule around the driver."""
+"""One pair of samples under the driver: its directions, precision, reduction and chain rule."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 from smoothslice.arrays.job import Arrays, Wanted, register
 from smoothslice.arrays.namespace import Array, as_float64, namespace
-from smoothslice.arrays.samples import normalise_weights
+from smoothslice.arrays.samples import check_finite, normalise_weights
 from smoothslice.kernels import kernels_for
+from smoothslice.kernels.types import NotFinite
 from smoothslice.line.mmd import Mmd
 from smoothslice.line.sinkhorn import Sinkhorn
 from smoothslice.line.wasserstein import Wasserstein
@@ -18,10 +20,81 @@ _DIVERGENCES: dict[str, Any] = {"wasserstein": Wasserstein, "mmd": Mmd, "sinkhor
 _SINGLE_ROUND_OFF = 1e-7  # of a float32 projection, relative to the size of an entry
 
 
+class Problem:
+    """The inputs x, y, their weights, the directions and the seed, checked and ready."""
+
+    def __init__(
+        self, inputs: Any, wanted: Wanted, count: int, sigma: float, smoothing: str, centred: bool = True
+    ) -> None:
+        x, y, x_weights, y_weights, directions, seed = self.inputs = inputs
+        self.wanted, self.kernels = wanted, kernels_for(x)
+        self.survey = Survey(x, y, centred=centred)
+        self.weights = [normalise_weights("x_weights", x_weights), normalise_weights("y_weights", y_weights)]
+        if directions is None:
+            self.directions = draw(count, x.shape[1], default_kind(x.shape[1]), seed, x)
+        else:
+            self.directions, self._lengths = normalise(directions)
+        self.noise = Noise(sigma, seed) if smoothing == "sampled" and sigma > 0 else None
+        self.sigma = 0.0 if self.noise else sigma  # what is left to convolve by
+        self._sums: list[Array] = []
+        self.round_off = 0.0  # of a point in the last evaluation's slices, if they were float32
+
+    def evaluate(
+        self,
+        divergence: Any,
+        shares: Callable[[slice, Array], Array],
+        *,
+        streams: bool = False,
+        single: bool = False,
+    ) -> Array:
+        """The divergence on each direction, projecting in float32 if `single`. See `Driver.run`."""
+        x, y = self.inputs[:2]
+        xp = namespace(x)
+        self._sums.clear()  # before allocating again
+        self._sums = sums = [
+            xp.zeros(array.shape, dtype=array.dtype if k < 2 else xp.float64, device=x.device)
+            if want
+            else None
+            for k, (array, want) in enumerate(zip(self.inputs, self.wanted, strict=True))
+        ]
+        sides = Side(x, self.weights[0][0], sums[0], sums[2]), Side(y, self.weights[1][0], sums[1], sums[3])
+        driver = Driver(self.kernels, divergence, sides, self.survey, sums[4], self.noise)
+        directions = xp.astype(self.directions, xp.float32) if single else self.directions
+        try:
+            values = driver.run(directions, shares, streams and self.noise is None)
+        except NotFinite:
+            check_finite("x", x)
+            check_finite("y", y)
+            if single:
+                return self.evaluate(divergence, shares, streams=streams)
+            raise ValueError("x or y has values too large to square in float64; rescale them") from None
+        # Very small numbers lose more, to underflow.
+        self.round_off = _SINGLE_ROUND_OFF * (driver.magnitude + 1e-15) if single else 0.0
+        if not xp.all(xp.isfinite(values)):
+            raise ValueError("x and y are too far apart: the divergence overflows float64; rescale them")
+        return values
+
+    def gradients(self, factor: float = 1.0) -> Arrays:
+        """Those of the last evaluation, times `factor`, through the normalising of weights and directions."""
+        xp, sums = namespace(self.directions), self._sums
+        for k, (unit, total) in enumerate(self.weights, start=2):
+            if self.wanted[k]:
+                sums[k] = (sums[k] - sums[k] @ unit) / total
+        if self.wanted[4]:
+            sums[4] = (
+                sums[4] - xp.vecdot(sums[4], self.directions)[:, None] * self.directions
+            ) / self._lengths
+        for gradient in sums:
+            if gradient is not None and factor != 1:
+                gradient *= factor
+        pairs = zip(sums, self.inputs, strict=True)
+        return tuple(None if g is None else xp.astype(g, array.dtype, copy=False) for g, array in pairs)
+
+
 @register
 def sliced(
     inputs: Any,
-    cotangent: Array | None,
+    cotangent: Array,
     wanted: Wanted,
     *,
     base: str,
@@ -31,72 +104,35 @@ def sliced(
     reduction: str,
     **settings: Any,
 ) -> tuple[Array, Arrays]:
-    """The inputs are x, y, their weights, the directions and the seed."""
-    x, y, x_weights, y_weights, given_directions, seed = inputs
-    xp, kernels = namespace(x), kernels_for(x)
-    with kernels.session():
-        survey = Survey(kernels, x, y)
-        weights = [normalise_weights("x_weights", x_weights), normalise_weights("y_weights", y_weights)]
-        if given_directions is None:
-            directions, lengths = draw(count, x.shape[1], default_kind(x.shape[1]), seed, x), None
-        else:
-            directions, lengths = normalise(given_directions)
-        noise = Noise(sigma, seed) if smoothing == "sampled" and sigma > 0 else None
-        divergence = _DIVERGENCES[base](sigma=0.0 if noise else sigma, **settings)
-        streams = noise is None and (sigma > 0 or base == "mmd")
-        power = settings.get("p", 2.0)
+    x, y = inputs[:2]
+    xp, power = namespace(x), settings.get("p", 2.0)
 
-        def shares(rows: slice, values: Array) -> Array:
-            share = as_float64(cotangent[rows]) if reduction == "none" else xp.full_like(values, 1 / count)
-            # Zero is a divergence's least value, so the gradient there is zero too.
-            return share if settings.get("unbiased") else xp.where(values > 0, share, 0.0)
+    def shares(rows: slice, values: Array) -> Array:
+        share = as_float64(cotangent[rows]) if reduction == "none" else xp.full_like(values, 1 / count)
+        # Zero is a divergence's least value, so the gradient there is zero too.
+        return share if settings.get("unbiased") else xp.where(values > 0, share, 0.0)
 
-        def evaluate(dtype: Any) -> tuple[Array, list[Array]]:
-            gradients = [
-                xp.zeros(array.shape, dtype=array.dtype if k < 2 else xp.float64, device=x.device) if want else None
-                for k, (array, want) in enumerate(zip(inputs, wanted, strict=True))
-            ]
-            sides = Side(x, weights[0][0], gradients[0], gradients[2]), Side(y, weights[1][0], gradients[1], gradients[3])
-            driver = Driver(kernels, divergence, sides, survey, gradients[4], noise)
-            return driver.run(xp.astype(directions, dtype), shares, streams), gradients
-
-        single = kernels.SINGLE_PRECISION and x.dtype == xp.float32 and base == "wasserstein"
+    with kernels_for(x).session():
+        problem = Problem(inputs, wanted, count, sigma, smoothing)
+        divergence = _DIVERGENCES[base](sigma=problem.sigma, **settings)
+        streams = sigma > 0 or base == "mmd"
         # Near p = 1 the gradient is a sign, which round-off can flip.
-        single = single and 1e-10 < survey.magnitude < 1e10 and (power == 2 or not any(wanted))
-        if single:
-            values, gradients = evaluate(xp.float32)
+        single = base == "wasserstein" and (power == 2 or not any(wanted))
+        single = single and problem.kernels.SINGLE_PRECISION and x.dtype == xp.float32
+        values = problem.evaluate(divergence, shares, streams=streams, single=single)
+        if problem.round_off:  # is the distance long enough to have outweighed the round-off?
             distance = float(xp.min(values) if reduction == "none" else xp.mean(values)) ** (1 / power)
             averaging = min(3, math.sqrt(min(x.shape[0], y.shape[0])) / (4 * power))
-            single = _SINGLE_ROUND_OFF * survey.magnitude <= settings["tol"] * averaging * distance
-        if not single:
-            gradients = []  # free them first
-            values, gradients = evaluate(xp.float64)
-        if not xp.all(xp.isfinite(values)):
-            raise ValueError("x and y are too far apart: the divergence overflows float64; rescale them")
-
-        for k, (unit, total) in enumerate(weights, start=2):
-            if wanted[k]:
-                gradients[k] = (gradients[k] - gradients[k] @ unit) / total
-        if wanted[4]:
-            gradients[4] = (gradients[4] - xp.vecdot(gradients[4], directions)[:, None] * directions) / lengths
-        output = values
-        if reduction != "none":
-            output, factor = _reduce(values, reduction, power)
-            factor *= 1.0 if cotangent is None else float(cotangent)
-            for gradient in gradients:
-                if gradient is not None and factor != 1:
-                    gradient *= factor
-        return output, tuple(
-            None if gradient is None else xp.astype(gradient, array.dtype, copy=False)
-            for gradient, array in zip(gradients, inputs, strict=True)
-        )
+            if problem.round_off > settings["tol"] * averaging * distance:
+                values = problem.evaluate(divergence, shares, streams=streams)
+        if reduction == "none":
+            return values, problem.gradients()
+        value, factor = _reduce(float(xp.mean(values)), 1.0 if reduction == "mean" else power)
+        return value, problem.gradients(factor if cotangent is None else factor * float(cotangent))
 
 
-def _reduce(values: Array, reduction: str, power: float) -> tuple[float, float]:
-    """The reduced value, and its derivative in the mean."""
-    mean = float(namespace(values).mean(values))
-    if reduction == "mean":
+def _reduce(mean: float, power: float) -> tuple[float, float]:
+    """The root of the mean, and its derivative."""
+    if power == 1:
         return mean, 1.0
-    if mean <= 0:
-        return 0.0, 0.0
-    return mean ** (1 / power), mean ** (1 / power) / mean / power
+    return (mean ** (1 / power), mean ** (1 / power) / mean / power) if mean > 0 else (0.0, 0.0)

@@ -1,11 +1,15 @@
 """The arguments that all sliced divergences share, checked once."""
 
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from smoothslice.arrays import options
 from smoothslice.arrays.job import Arrays, Job
 from smoothslice.arrays.namespace import Array
 from smoothslice.arrays.samples import Samples, check_samples, real_array
+from smoothslice.sliced.job import sliced
+
+Smoothing: TypeAlias = Literal["exact", "sampled"]
+Reduction: TypeAlias = Literal["mean", "root", "none"]
 
 _LEAST_TOL = 1e-8
 
@@ -24,7 +28,7 @@ class Request(NamedTuple):
         """Those of the `sliced` job. A generator advances only if something is drawn from it."""
         samples = self.samples
         draws = self.directions is None or (self.smoothing == "sampled" and self.sigma > 0)
-        seed = samples.bridge.seed(self.rng, samples.x) if draws else None
+        seed = samples.bridge.seed(self.rng, samples.x, samples.y) if draws else None
         return (
             samples.x,
             samples.y,
@@ -34,17 +38,17 @@ class Request(NamedTuple):
             samples.across_batch(seed, 1),
         )
 
+    def settings(self) -> tuple[tuple[str, Any], ...]:
+        return (
+            ("count", self.direction_count),
+            ("sigma", self.sigma),
+            ("smoothing", self.smoothing),
+            ("tol", self.tol),
+        )
+
     def evaluate(self, base: str, **settings: Any) -> Array:
-        settings = {
-            "base": base,
-            "count": self.direction_count,
-            "sigma": self.sigma,
-            "smoothing": self.smoothing,
-            "reduction": self.reduction,
-            "tol": self.tol,
-            **settings,
-        }
-        job = Job("sliced", tuple(settings.items()), (self.direction_count,) if self.reduction == "none" else ())
+        chosen = (*self.settings(), ("base", base), ("reduction", self.reduction), *settings.items())
+        job = Job(sliced.__name__, chosen, (self.direction_count,) if self.reduction == "none" else ())
         return self.samples.result(self.samples.bridge.call(job, self.inputs()))
 
 

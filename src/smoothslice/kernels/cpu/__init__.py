@@ -1,6 +1,6 @@
 """The primitives for NumPy arrays, in Numba. `portable` documents each one."""
 
-from smoothslice.kernels.cpu.dense import mean_square, orthonormalise
+from smoothslice.kernels.cpu.frames import orthonormalise
 from smoothslice.kernels.cpu.lattice import accumulate, deposit, evaluate, layout, read, runs
 from smoothslice.kernels.cpu.matching import levels, match_atoms, match_lattices, neighbour_changes
 from smoothslice.kernels.cpu.noise import add_noise
@@ -30,7 +30,6 @@ __all__ = [
     "map_rows",
     "match_atoms",
     "match_lattices",
-    "mean_square",
     "neighbour_changes",
     "orthonormalise",
     "permute",

@@ -55,6 +55,8 @@ def add_moments(typing_context: Any, moments: Any, cell: Any, place: Any, weight
         upper = mixed(u, [4, 5, 0, 0])
         odd = builder.fmul(mixed(u, [4, 0, 6, 0]), mixed(w, [0, 0, 0, 0]))
         terms = builder.fmul(builder.fmul(upper, upper), odd, flags=["contract"])
-        builder.store(builder.fadd(builder.load(address, align=8), terms, flags=["contract"]), address, align=8)
+        builder.store(
+            builder.fadd(builder.load(address, align=8), terms, flags=["contract"]), address, align=8
+        )
 
     return numba.void(moments, numba.int64, numba.float64, numba.float64), generate

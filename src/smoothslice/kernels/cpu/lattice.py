@@ -64,7 +64,16 @@ def layout(index: Array, stride: int, span: int) -> tuple[Array, int]:
 
 
 @exact
-def _share(index: Array, moments: Array, slot: Array, stride: int, lead: int, floor: float, knots: Array, position: Array) -> None:
+def _share(
+    index: Array,
+    moments: Array,
+    slot: Array,
+    stride: int,
+    lead: int,
+    floor: float,
+    knots: Array,
+    position: Array,
+) -> None:
     """One row's knots and positions. Without fused products, so that equal cells of x and y cancel."""
     for cell in range(len(slot)):
         start = np.uint64(slot[cell])

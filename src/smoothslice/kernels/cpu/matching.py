@@ -207,7 +207,9 @@ def _to_edges(sums: Array, edges: Array) -> None:
 
 
 @inline
-def _root(s: Array, i: int, x: tuple[float, float], t: Array, j: int, y: tuple[float, float], offset: float) -> float:
+def _root(
+    s: Array, i: int, x: tuple[float, float], t: Array, j: int, y: tuple[float, float], offset: float
+) -> float:
     """Where along a segment the quantile functions cross; 1 if they do not. x and y are (first share, span)."""
     low, high, root = 0.0, 1.0, 1.0
     first = offset + (_place(s, i, x[0]) - _place(t, j, y[0]))
@@ -224,7 +226,9 @@ def _root(s: Array, i: int, x: tuple[float, float], t: Array, j: int, y: tuple[f
 
 
 @inline
-def _add_node(sums: Array, table: Array, cell: int, share: float, place: float, span: float, slope: float) -> None:
+def _add_node(
+    sums: Array, table: Array, cell: int, share: float, place: float, span: float, slope: float
+) -> None:
     weight = span * _rate(table, cell, share)
     add_moments(sums, cell + cell, place, weight * slope)
     add_moments(sums, cell + cell + _ONE, place, weight)
@@ -268,7 +272,9 @@ def _match_lattices(
                 root = 1.0 if p is None else _root(s, i, (x_first, x_span), t, j, (y_first, y_span), offset)
                 for node in range(4 if root < 1 else 2):
                     half = (root if node < 2 else 1 - root) / 2
-                    along = (0.0 if node < 2 else root) + 2 * half * (GAUSS_NODES[1] if node & 1 else GAUSS_NODES[0])
+                    along = (0.0 if node < 2 else root) + 2 * half * (
+                        GAUSS_NODES[1] if node & 1 else GAUSS_NODES[0]
+                    )
                     x_share, y_share = x_first + x_span * along, y_first + y_span * along
                     x_place, y_place = _place(s, i, x_share), _place(t, j, y_share)
                     cost, slope = cost_and_slope(step * (offset + (x_place - y_place)), power)
@@ -296,8 +302,12 @@ def _match_lattices(
 def match_lattices(
     x: Lattice, y: Lattice, step: float, p: float, sides: tuple[bool, bool], with_rises: bool
 ) -> tuple[Array, Matched | None, Matched | None]:
-    slopes = [np.empty(side.mass.shape if wanted else (0, 0)) for side, wanted in zip((x, y), sides, strict=True)]
+    slopes = [
+        np.empty(side.mass.shape if wanted else (0, 0)) for side, wanted in zip((x, y), sides, strict=True)
+    ]
     rises = [np.zeros(side.mass.shape if with_rises else (0, 0)) for side in (x, y)]
     value = _match_lattices(*x, *y, step, None if p == 2 else p, *slopes, *rises)
-    x_matched, y_matched = (Matched(slopes[k], rises[k] if with_rises else None) if sides[k] else None for k in (0, 1))
+    x_matched, y_matched = (
+        Matched(slopes[k], rises[k] if with_rises else None) if sides[k] else None for k in (0, 1)
+    )
     return value, x_matched, y_matched

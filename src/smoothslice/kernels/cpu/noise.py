@@ -16,7 +16,12 @@ def philox(a: int, b: int, c: int, d: int, low: int, high: int) -> tuple[int, in
     """Four random words for the counter (a, b, c, d) and the key (low, high)."""
     for _ in range(10):
         left, right = _U64(_U32(a)) * _U64(0xD2511F53), _U64(_U32(c)) * _U64(0xCD9E8D57)
-        a, b, c, d = _U32((right >> _U64(32)) ^ b ^ low), _U32(right), _U32((left >> _U64(32)) ^ d ^ high), _U32(left)
+        a, b, c, d = (
+            _U32((right >> _U64(32)) ^ b ^ low),
+            _U32(right),
+            _U32((left >> _U64(32)) ^ d ^ high),
+            _U32(left),
+        )
         low, high = _U32(low + _U32(0x9E3779B9)), _U32(high + _U32(0xBB67AE85))
     return a, b, c, d
 
@@ -30,10 +35,20 @@ def _open_unit(word: int) -> float:
 def _uniforms(low: int, high: int, stream: int, first_row: int, radial: Array, angular: Array) -> None:
     quarter = radial.shape[1] // 2
     for row in range(len(radial)):
-        first, second, third, fourth = radial[row, :quarter], angular[row, :quarter], radial[row, quarter:], angular[row, quarter:]
+        first, second, third, fourth = (
+            radial[row, :quarter],
+            angular[row, :quarter],
+            radial[row, quarter:],
+            angular[row, quarter:],
+        )
         for k in range(quarter):
             a, b, c, d = philox(_U32(k), _U32(first_row + row), _U32(stream), _U32(0), _U32(low), _U32(high))
-            first[k], second[k], third[k], fourth[k] = _open_unit(a), _open_unit(b), _open_unit(c), _open_unit(d)
+            first[k], second[k], third[k], fourth[k] = (
+                _open_unit(a),
+                _open_unit(b),
+                _open_unit(c),
+                _open_unit(d),
+            )
 
 
 @inline
@@ -42,7 +57,9 @@ def _circle(share: float) -> tuple[float, float]:
     angle = (share - _F32(0.5)) * _F32(np.pi / 2)
     square = angle * angle
     sine = angle * (_F32(1) - square * (_F32(1 / 6) - square * (_F32(1 / 120) - square * _F32(1 / 5040))))
-    cosine = _F32(1) - square * (_F32(1 / 2) - square * (_F32(1 / 24) - square * (_F32(1 / 720) - square * _F32(1 / 40320))))
+    cosine = _F32(1) - square * (
+        _F32(1 / 2) - square * (_F32(1 / 24) - square * (_F32(1 / 720) - square * _F32(1 / 40320)))
+    )
     for _ in range(2):
         cosine, sine = cosine * cosine - sine * sine, _F32(2) * cosine * sine
     return cosine, sine

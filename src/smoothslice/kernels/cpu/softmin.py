@@ -3,7 +3,7 @@
 import numpy as np
 
 from smoothslice.arrays.namespace import Array
-from smoothslice.kernels.cpu.jit import cost_and_slope, finite, inline
+from smoothslice.kernels.cpu.jit import cost_and_slope, exact, finite, inline
 from smoothslice.kernels.types import SOFTMIN_DEPTH, SoftMin
 
 _LANES = 8  # bands are widened to whole vectors
@@ -22,75 +22,116 @@ def _decay(x: float) -> float:
     return y
 
 
-@finite
-def _softmin(
-    s: Array, a: Array, t: Array, h: Array, reg: Array, p: float, self_cost: Array, active: Array, out: Array, sums: Array
-) -> None:
-    """A p of None stands for 2. `out` takes the results for s, and `sums` those for t."""
-    n, m = s.shape[1], t.shape[1]
-    low, high = np.empty(n, np.int64), np.empty(n, np.int64)
-    plan, slope, targets = np.empty(m + _LANES), np.empty(m + _LANES), np.empty(m + _LANES)
-    bias = np.full(m + _LANES, -np.inf)
-    for row in range(len(s)):
-        if not active[row]:
-            continue
-        for j in range(m + _LANES):
-            targets[j] = t[row, min(j, m - 1)]
-        for j in range(m):
-            bias[j] = h[row, j]
-        marginal, drift, sharpness, own = sums[0, row], sums[1, row], 1 / reg[row], self_cost[row]
-        # For a convex cost both edges of the band ascend, so an atom's band lies between its neighbours'.
-        stride = 1
-        while 2 * stride <= n:
-            stride *= 2
-        while stride:
-            for i in range(stride - 1, n, 2 * stride):
-                start = low[i - stride] if i >= stride else 0
-                stop = high[i + stride] if i + stride < n else m
-                start, stop = min(start, stop - 1), max(stop, start + 1)  # round-off can cross them
-                point, best = s[row, i], -np.inf
-                for k in range(_U64(_whole_vectors(stop - start))):
-                    j = _U64(start) + k
-                    gap = point - targets[j]
-                    if p is None:
-                        plan[j] = bias[j] - gap * gap
-                    else:
-                        cost, slope[j] = cost_and_slope(gap, p)
-                        plan[j] = bias[j] - (own if gap == 0 else cost)
-                    best = plan[j] if plan[j] > best else best
-                end, cutoff = start + _whole_vectors(stop - start), best - SOFTMIN_DEPTH * reg[row]
-                while start < stop - 1 and plan[_U64(start)] < cutoff:
-                    start += 1
-                while stop > start + 1 and plan[_U64(stop - 1)] < cutoff:
-                    stop -= 1
-                low[i], high[i] = start, stop
-
-                count = _U64(min(_whole_vectors(stop - start), end - start))
-                total = mean_slope = mean_gap = 0.0
-                for k in range(count):
-                    j = _U64(start) + k
-                    exponent = (plan[j] - best) * sharpness
-                    plan[j] = _decay(exponent) if exponent > -40 else 0.0
-                    total += plan[j]
-                    mean_gap += plan[j] * (point - targets[j])
-                    if p is not None:
-                        mean_slope += plan[j] * slope[j]
-                out[0, row, i] = -(best + reg[row] * np.log(total))
-                out[1, row, i] = (2 * mean_gap if p is None else mean_slope) / total
-                share, mean = a[row, i] / total, point - mean_gap / total
-                for k in range(count if share > 0 else _U64(0)):
-                    j = _U64(start) + k
-                    marginal[j] += share * plan[j]
-                    drift[j] += share * plan[j] * (targets[j] - mean)
-            stride //= 2
-
-
 @inline
 def _whole_vectors(count: int) -> int:
     return (count + _LANES - 1) // _LANES * _LANES
 
 
-def softmin(s: Array, a: Array, t: Array, h: Array, reg: Array, p: float, self_cost: Array, active: Array) -> SoftMin:
-    out, sums = np.zeros((2, *s.shape)), np.zeros((2, len(t), t.shape[1] + _LANES))
+# The rows of two work tables: one with an entry for each source, and one for each target.
+_POINT, _WEIGHT, _BEST, _TOTAL, _MEAN_SLOPE = range(5)
+_BIAS, _PLAN, _SLOPE, _MARGINAL, _DRIFT = range(1, 6)
+
+
+@finite
+def _one_row(
+    sources: Array, n: int, targets: Array, m: int, reg: float, p: float, self_cost: float, band: Array
+) -> None:
+    """A p of None stands for 2, and compiles a shorter loop."""
+    t, bias, plan, slope = targets[_POINT], targets[_BIAS], targets[_PLAN], targets[_SLOPE]
+    marginal, drift = targets[_MARGINAL], targets[_DRIFT]
+    # For a convex cost both edges of the band ascend, so an atom's band lies between its neighbours'.
+    stride = 1
+    while 2 * stride <= n:
+        stride *= 2
+    while stride:
+        for i in range(stride - 1, n, 2 * stride):
+            start = band[i - stride, 0] if i >= stride else 0
+            stop = band[i + stride, 1] if i + stride < n else m
+            start, stop = min(start, stop - 1), max(stop, start + 1)  # round-off can cross them
+            point, best, count = sources[_POINT, i], -np.inf, _U64(_whole_vectors(stop - start))
+            for k in range(count):
+                j = _U64(start) + k
+                gap = point - t[j]
+                if p is None:
+                    plan[j] = bias[j] - gap * gap
+                else:
+                    cost, slope[j] = cost_and_slope(gap, p)
+                    plan[j] = bias[j] - (self_cost if gap == 0 else cost)
+                best = plan[j] if plan[j] > best else best
+            if stride > 1:  # the last atoms bound no others, and their bands are tight already
+                end, cutoff = start + np.int64(count), best - SOFTMIN_DEPTH * reg
+                while start < stop - 1 and plan[_U64(start)] < cutoff:
+                    start += 1
+                while stop > start + 1 and plan[_U64(stop - 1)] < cutoff:
+                    stop -= 1
+                band[i, 0], band[i, 1] = start, stop
+                count = _U64(min(_whole_vectors(stop - start), end - start))
+
+            total = mean_slope = mean_gap = 0.0
+            for k in range(count):
+                j = _U64(start) + k
+                exponent = (plan[j] - best) * (1 / reg)
+                plan[j] = _decay(exponent) if exponent > -40 else 0.0
+                total += plan[j]
+                mean_gap += plan[j] * (point - t[j])
+                if p is not None:
+                    mean_slope += plan[j] * slope[j]
+            inverse = 1 / total
+            sources[_BEST, i], sources[_TOTAL, i] = best, total
+            sources[_MEAN_SLOPE, i] = (2 * mean_gap if p is None else mean_slope) * inverse
+            share, mean = sources[_WEIGHT, i] * inverse, point - mean_gap * inverse
+            for k in range(count if share > 0 else _U64(0)):
+                j = _U64(start) + k
+                marginal[j] += share * plan[j]
+                drift[j] += share * plan[j] * (t[j] - mean)
+        stride //= 2
+
+
+@exact
+def _softmin(
+    s: Array,
+    a: Array,
+    t: Array,
+    h: Array,
+    reg: Array,
+    p: float,
+    self_cost: Array,
+    active: Array,
+    out: Array,
+    sums: Array,
+) -> None:
+    """Repeated sources are merged and weightless targets dropped, as padding brings many of both."""
+    sources, targets = np.empty((5, s.shape[1])), np.empty((6, t.shape[1] + _LANES))
+    source_of, band = np.empty(s.shape[1], np.uint64), np.empty((s.shape[1], 2), np.int64)
+    kept = np.empty(t.shape[1], np.uint64)
+    for row in range(len(s)):
+        if not active[row]:
+            continue
+        n = m = 0
+        for i in range(s.shape[1]):
+            sources[_WEIGHT, i] = 0
+            n += i == 0 or s[row, i] != s[row, i - 1]
+            source_of[i], sources[_POINT, _U64(n - 1)] = n - 1, s[row, i]
+            sources[_WEIGHT, _U64(n - 1)] += a[row, i]
+        for j in range(t.shape[1]):
+            kept[_U64(m)], targets[_POINT, _U64(m)], targets[_BIAS, _U64(m)] = j, t[row, j], h[row, j]
+            m += h[row, j] > -np.inf
+        for j in range(m, m + _LANES):
+            targets[_POINT, j], targets[_BIAS, j] = t[row, -1], -np.inf
+        for j in range(m + _LANES):
+            targets[_MARGINAL, j] = targets[_DRIFT, j] = 0
+        _one_row(sources, n, targets, max(m, 1), reg[row], p, self_cost[row], band)
+        for i in range(n):
+            sources[_BEST, i] = -(sources[_BEST, i] + reg[row] * np.log(sources[_TOTAL, i]))
+        for i in range(s.shape[1]):
+            out[0, row, i], out[1, row, i] = sources[_BEST, source_of[i]], sources[_MEAN_SLOPE, source_of[i]]
+        for j in range(m):
+            sums[0, row, kept[j]], sums[1, row, kept[j]] = targets[_MARGINAL, j], targets[_DRIFT, j]
+
+
+def softmin(
+    s: Array, a: Array, t: Array, h: Array, reg: Array, p: float, self_cost: Array, active: Array
+) -> SoftMin:
+    out, sums = np.zeros((2, *s.shape)), np.zeros((2, *t.shape))
     _softmin(s, np.ascontiguousarray(a), t, h, reg, None if p == 2 else p, self_cost, active, out, sums)
-    return SoftMin(*out, *sums[:, :, :-_LANES])
+    return SoftMin(*out, *sums)

@@ -42,7 +42,9 @@ def _probe(keys: Array, key: int) -> int:
 
 
 @exact
-def _spread_block(points: Array, weights: Array, step: Array, keys: Array, moments: Array, used: Array) -> bool:
+def _spread_block(
+    points: Array, weights: Array, step: Array, keys: Array, moments: Array, used: Array
+) -> bool:
     """Add a block of projected points to the tables. False if one fills up."""
     size, mask = points.shape[1], keys.shape[1] - 1
     shifted, place = np.empty(size), np.empty(size)
@@ -97,7 +99,7 @@ def _merge_tables(keys: Array, moments: Array, scale: float) -> tuple[Array, Arr
 
 
 def _slots_for(cells: float) -> int:
-    return 2 ** int(1.4 * cells + 4).bit_length()
+    return 2 ** int(2 * cells + 2).bit_length()
 
 
 def spread(projection: Projection, step: Array, expected: float) -> Cells | None:
@@ -113,7 +115,12 @@ def spread(projection: Projection, step: Array, expected: float) -> Cells | None
             used = np.zeros(rows, np.int64)
             if all(
                 _spread_block(
-                    projection.block(block), None if weights is None else weights[block], step, keys, moments, used
+                    projection.block(block),
+                    None if weights is None else weights[block],
+                    step,
+                    keys,
+                    moments,
+                    used,
                 )
                 for block in blocks
             ):
@@ -124,7 +131,9 @@ def spread(projection: Projection, step: Array, expected: float) -> Cells | None
     tables = map_points(fill, projection)
     if None in tables:
         return None
-    keys, moments = tables[0] if len(tables) == 1 else (np.hstack(parts) for parts in zip(*tables, strict=True))
+    keys, moments = (
+        tables[0] if len(tables) == 1 else (np.hstack(parts) for parts in zip(*tables, strict=True))
+    )
     scale = 1 / len(projection.sample) if weights is None else 1.0
     return Cells(*_merge_tables(keys, moments, scale))
 

@@ -79,7 +79,9 @@ def _openmp_team() -> Any:
     libraries = ThreadpoolController().select(user_api="openmp").lib_controllers
     for library in libraries:
         if "torch" in library.filepath and hasattr(library.dynlib, "GOMP_parallel"):
-            return ctypes.CFUNCTYPE(None, _TEAM_TASK, *[ctypes.c_size_t] * 3)(("GOMP_parallel", library.dynlib))
+            return ctypes.CFUNCTYPE(None, _TEAM_TASK, *[ctypes.c_size_t] * 3)(
+                ("GOMP_parallel", library.dynlib)
+            )
     return None
 
 
@@ -135,7 +137,10 @@ def map_points(task: Callable[[list[slice]], Any], projection: Projection) -> li
     count = _task_count(size * (rows + 4) * (1 + dim / 32))
     most = max(128, _CACHE_NUMBERS // max(rows, dim // 4))
     groups = [
-        [slice(group.start + block.start, group.start + block.stop) for block in split(group.stop - group.start, most)]
+        [
+            slice(group.start + block.start, group.start + block.stop)
+            for block in split(group.stop - group.start, most)
+        ]
         for group in split(size, -(-size // count))
     ]
     return map_tasks(task, groups)

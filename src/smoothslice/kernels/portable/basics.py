@@ -26,12 +26,6 @@ def map_points(task: Callable[[list[slice]], Any], projection: Projection) -> li
     return [task(split(projection.sample.shape[0], BLOCK_POINTS // max(projection.directions.shape)))]
 
 
-def mean_square(sample: Array, centre: Array | None) -> float:
-    """The mean squared entry of the centred sample; not finite if an entry is not, or on overflow."""
-    centred = sample if centre is None else sample - centre
-    return float(namespace(sample).mean(centred * centred))
-
-
 def add_noise(points: Array, seed: Array, stream: int, first_row: int, deviation: float) -> None:
     """Add normal draws in place. They come from the host, since the array API has no generator."""
     from smoothslice.kernels.cpu import noise

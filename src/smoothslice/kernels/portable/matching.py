@@ -92,7 +92,9 @@ def neighbour_changes(points: Array, weights: Array, slope: Array, sigma: float)
     overlap = (1 + (points[:, 1:] - points[:, :-1]) / (8 * sigma)) ** -8
     mixed = heavier * overlap * (pick(slope, farthest) - slope[:, :-1])
     step = weights[:, 1:] * (slope[:, 1:] - slope[:, :-1])
-    return xp.stack([xp.sum(term, axis=1) for term in (xp.abs(mixed), (weights * slope) ** 2, mixed**2, step**2)], axis=1)
+    return xp.stack(
+        [xp.sum(term, axis=1) for term in (xp.abs(mixed), (weights * slope) ** 2, mixed**2, step**2)], axis=1
+    )
 
 
 class Quantiles:

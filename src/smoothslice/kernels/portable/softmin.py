@@ -6,7 +6,9 @@ from smoothslice.kernels.types import SoftMin
 _BLOCK_ENTRIES = 2**24
 
 
-def softmin(s: Array, a: Array, t: Array, h: Array, reg: Array, p: float, self_cost: Array, active: Array) -> SoftMin:
+def softmin(
+    s: Array, a: Array, t: Array, h: Array, reg: Array, p: float, self_cost: Array, active: Array
+) -> SoftMin:
     """See `SoftMin`. Rows of `s` and `t` ascend; `reg`, `self_cost` and `active` have one entry a row.
 
     Coincident atoms cost `self_cost`. Rows that are not `active` may be left at zero.

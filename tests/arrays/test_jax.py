@@ -1,0 +1,72 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+import torch
+
+import smoothslice as ss
+
+
+@pytest.fixture
+def batches(rng):
+    return rng.normal(size=(2, 3, 25, 4)).astype(np.float32)
+
+
+@pytest.mark.parametrize("reduction", ["root", "none"])
+@pytest.mark.parametrize("divergence", [ss.sliced_wasserstein, ss.sliced_mmd, ss.sliced_sinkhorn])
+def test_jit_grad_and_vmap(batches, divergence, reduction):
+    def loss(x, y):
+        return (divergence(x, y, sigma=0.5, directions=4, rng=0, reduction=reduction) ** 2).sum()
+
+    x, y = batches
+    expected = torch.func.grad(loss)(torch.tensor(x), torch.tensor(y[0])).numpy()
+    for transformed in (
+        jax.jit(jax.grad(loss)),
+        jax.grad(jax.jit(loss)),
+        jax.jit(jax.vmap(jax.grad(loss), (0, None))),
+        jax.grad(lambda x, y: jax.vmap(loss, (0, None))(x, y).sum()),
+    ):
+        np.testing.assert_allclose(
+            transformed(jnp.array(x), jnp.array(y[0])), expected, atol=1e-3 * abs(expected).max()
+        )
+
+
+@pytest.mark.parametrize("make_key", [jax.random.key, jax.random.PRNGKey, jnp.int32])
+def test_keys(batches, make_key):
+    x, y = jnp.array(batches[:, 0])
+
+    def loss(key):
+        return ss.sliced_wasserstein(x, y, directions=3, rng=key)
+
+    assert jax.jit(loss)(make_key(1)) == loss(make_key(1)) != loss(make_key(2))
+
+
+def test_without_a_key_a_compiled_loss_draws_fresh_directions(batches):
+    x, y = jnp.array(batches[:, 0])
+    for loss, argument in (
+        (lambda x: ss.sliced_wasserstein(x, y, directions=3), x),
+        (lambda y: ss.sliced_wasserstein(x, y, directions=3), y),
+    ):
+        compiled = jax.jit(loss)
+        assert compiled(argument) != compiled(argument)
+
+
+def test_bad_values_give_nan_under_jit(batches):
+    x, y = jnp.array(batches[:, 0])
+    value, gradient = jax.jit(jax.value_and_grad(ss.sliced_wasserstein))(x.at[0, 0].set(jnp.inf), y)
+    assert jnp.isnan(value)
+    assert jnp.isnan(gradient).all()
+
+
+def test_unsupported_derivatives_raise(batches):
+    x, y = jnp.array(batches[:, 0])
+    with pytest.raises(NotImplementedError, match="no second derivatives"):
+        jax.hessian(ss.sliced_wasserstein)(x, y)
+    with pytest.raises(TypeError, match="forward-mode"):
+        jax.jvp(ss.sliced_wasserstein, (x, y), (x, y))
+
+
+@pytest.mark.parametrize(("given", "expected"), [(jnp.bfloat16, jnp.bfloat16), (jnp.int32, jnp.float32)])
+def test_dtypes(given, expected):
+    value = ss.sliced_wasserstein(jnp.array([0, 2], given), jnp.array([1, 3], given))
+    assert (value, value.dtype) == (1, expected)
