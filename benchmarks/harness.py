@@ -1,5 +1,6 @@
 """Interleaved timing of our calls beside their peers, printed as a Markdown table."""
 
+import ctypes
 import platform
 import re
 import statistics
@@ -50,6 +51,19 @@ def medians(calls: list[Callable[[], object]], wait: Callable[[], object] = lamb
                 burst.append(_once(call, wait))
             times.append(statistics.median(burst))
     return [statistics.median(times) for times in rounds]
+
+
+def peak_megabytes(call: Callable[[], object]) -> float:
+    """How far one call raises the resident memory. Linux only."""
+
+    def status(field: str) -> float:
+        return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e6
+
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")  # restarts the high-water mark
+    before = status("VmRSS")
+    call()
+    return status("VmHWM") - before
 
 
 def figure(value: float) -> str:

@@ -87,6 +87,8 @@ def seed(rng: Any, *beside: Array) -> Array:
 def call(job: Job, inputs: Arrays) -> Array:
     tracked = torch.is_grad_enabled()
     wanted = tuple([tracked and tensor is not None and tensor.requires_grad for tensor in inputs])
+    if torch.compiler.is_compiling() and not any(wanted):
+        return _Job.forward(_Request(job, wanted), None, *inputs)[0]
     if not keeps_gradients(job, inputs, wanted):
         wanted = (False,) * len(inputs)
     return _Job.apply(_Request(job, wanted), None, *inputs)[0]
@@ -130,7 +132,8 @@ class _Job(torch.autograd.Function):
             gradients = scale_gradients(ctx.saved_tensors, cotangent)
         else:
             wanted = tuple(ctx.needs_input_grad[2:])
-            gradients = _Job.apply(_Request(job, wanted), cotangent, *ctx.saved_tensors)[1:]
+            again = _Job.forward if torch.compiler.is_compiling() else _Job.apply
+            gradients = again(_Request(job, wanted), cotangent, *ctx.saved_tensors)[1:]
         remaining = iter(gradients)
         return (None, None, *[next(remaining) if want else None for want in wanted])
 

@@ -6,7 +6,6 @@ from smoothslice.arrays.namespace import Array, namespace, pick
 from smoothslice.kernels import Kernels
 from smoothslice.line.measures import Atoms, Variation
 
-
 # The cubic term peaks at a twentieth of its coefficient, and what it leaves out is a fraction of that.
 _TWIST_ERROR = 0.005
 _NEIGHBOURS = 3

@@ -32,10 +32,7 @@ class Mmd(NamedTuple):
             bandwidth = per_row(self.bandwidth, x)
         deviation = xp.hypot(bandwidth / math.sqrt(2), per_row(self.sigma, x))
         peak = bandwidth / (math.sqrt(2) * deviation)  # the smoothed kernel at 0
-        # Halves of the kernel overlap midway, so each needs less reach than the whole.
-        gaussian = Gaussian(
-            math.ceil(0.3 * min(self.tol, 1e-4) ** (-1 / 3)), math.sqrt(14 - 2 * math.log(self.tol))
-        )
+        gaussian, spread = self._spread(x, y, deviation)
         step = deviation / gaussian.resolution
         height = peak * 2 * math.sqrt(math.pi) * gaussian.resolution
         coincidence = [_coincidence(measure) for measure in (x, y)] if self.unbiased else []
@@ -69,13 +66,22 @@ class Mmd(NamedTuple):
             )
             return Outcome(value, *variations)
 
-        spread = Spread(x, y, step)
         value, *variations = spread.compare(stage, spread.length(gaussian), cost=20)
         for side, (measure, rate) in enumerate(zip((x, y), share_slopes, strict=False)):
             if measure.needs.potential:  # the share left out depends on the weights too
                 slope, potential = variations[side]
                 variations[side] = Variation(slope, potential + 2 * rate[:, None] * measure.sorted().weights)
         return Outcome(value, *variations)
+
+    def _spread(self, x: Measure, y: Measure, deviation: Array) -> tuple[Gaussian, Spread]:
+        resolution = math.ceil(0.3 * min(self.tol, 1e-4) ** (-1 / 3))
+        reach = math.sqrt(14 - 2 * math.log(self.tol))
+        spread = Spread(x, y, deviation / resolution)
+        # The unbiased form subtracts the exact peak from lattice sums, which narrow samples bring close to it.
+        if self.unbiased and (narrowness := resolution / max(spread.deviation(), 1e-3)) > 3:
+            resolution, reach = math.ceil(resolution * math.sqrt(narrowness / 2)), reach + 2
+            spread = Spread(x, y, deviation / resolution)
+        return Gaussian(resolution, reach), spread
 
 
 def _coincidence(measure: Measure) -> float:

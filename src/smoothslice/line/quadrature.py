@@ -1,11 +1,13 @@
 """Two smoothed measures as weighted nodes, for a divergence that the user supplies."""
 
+import functools
 from typing import NamedTuple
 
 from smoothslice.arrays.namespace import Array, as_float64, namespace, pad_rows
 from smoothslice.kernels.portable.matching import Quantiles, align
 from smoothslice.kernels.types import GAUSS_NODES, Cells
 from smoothslice.line import monotone
+from smoothslice.line.effect import smoothing_effect
 from smoothslice.line.measures import Measure, Outcome, Sorted, Variation, per_row
 from smoothslice.line.smoothing import SPLINE_ORDER, Smoothed, Spread
 from smoothslice.line.wasserstein import fine_gaussian
@@ -27,10 +29,10 @@ class NodeCount(NamedTuple):
 
     def __call__(self, x: Measure, y: Measure) -> Outcome:
         x, y = x.sorted(), y.sorted()
-        xp = namespace(x.points)
         count = per_row(_spread(x, y, self.sigma, self.tol)[1], x)
-        negligible = 4 * self.sigma <= self.tol * xp.sqrt(monotone.match(x, y, 2.0).value)
-        return Outcome(xp.where(negligible, -count, count), Variation(None, None), Variation(None, None))
+        effect = smoothing_effect(x, y, monotone.match(x, y, 2.0, with_slopes=True), self.sigma, 2.0)
+        negligible = effect is not None and 0 < 2 * effect.shift <= self.tol and effect.mixing <= 5 * self.tol
+        return Outcome(-count if negligible else count, Variation(None, None), Variation(None, None))
 
 
 class Nodes(NamedTuple):
@@ -72,7 +74,7 @@ class Nodes(NamedTuple):
             places = [_per_node([q.origin - 0.5 + q.at(node)[0] for node in GAUSS_NODES]) for q in quantiles]
             variations = (
                 self._variation(None if cotangent is None else cotangent[rows], k, weights).map(
-                    lambda values, k=k: _smoothed(sides[k], quantiles[k], mass, values)
+                    functools.partial(_smoothed, sides[k], quantiles[k], mass)
                 )
                 for k in range(2)
             )

@@ -104,6 +104,16 @@ class Spread:
             for m, binned in self._sides
         )
 
+    def deviation(self) -> float:
+        """The root of the sum of both variances, in cells, on the row where that is least."""
+        xp = namespace(self._sides[0][0].beside)
+        variance: Array = 0.0
+        for _, ((index, moments), _) in self._sides:
+            mass, first, second = (moments[:, :, k] for k in range(3))
+            offset = index - xp.sum(mass * index + first, axis=1, keepdims=True)
+            variance = variance + xp.sum(mass * offset**2 + 2 * offset * first + second, axis=1)
+        return math.sqrt(max(0.0, float(xp.min(variance))))
+
     def widest_gap(self) -> float:
         """The longest run of empty cells."""
         indices = [binned.cells.index for _, binned in self._sides if binned.cells.index.shape[1] > 1]

@@ -81,8 +81,11 @@ def best_direction(
         return values, gradients[4]
 
     with kernels_for(inputs[0]).session():
-        starts = _informed_starts(Problem(inputs, wanted, count, 0.0, "exact"))
-        values = evaluate(starts, with_gradient=False)[0]
+        problem = Problem(inputs, wanted, count, 0.0, "exact")
+        given = evaluate(problem.directions, with_gradient=False)[0]  # first, as it checks the samples
+        informed = _informed_starts(problem)
+        starts = xp.concat([problem.directions, informed])
+        values = xp.concat([given, evaluate(informed, with_gradient=False)[0]])
         best = _climb(evaluate, starts[xp.argsort(-values)[:_CLIMBERS]], settings["tol"])
     return best[None, :] * xp.sign(best[xp.argmax(xp.abs(best))]), (None,) * len(inputs)
 
