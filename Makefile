@@ -9,16 +9,21 @@ BIN = $(VENV)/bin
 demo: $(VENV)/.core-installed
 	$(BIN)/smoothslice compare examples/benign.csv examples/malignant.csv
 
-test: $(VENV)/.dev-installed
+test: $(VENV)/.dev-installed $(VENV)/.kernels-fresh
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 $(if $(DATA),--data=$(DATA))
 
-bench: $(VENV)/.bench-installed
+bench: $(VENV)/.bench-installed $(VENV)/.kernels-fresh
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python benchmarks/sliced.py
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python benchmarks/limits.py
+
+# Numba's cache misses a change to a constant or helper in another file.
+$(VENV)/.kernels-fresh: src/smoothslice/kernels/types.py $(wildcard src/smoothslice/kernels/cpu/*.py) | $(BIN)/python
+	rm -rf src/smoothslice/kernels/cpu/__pycache__
+	touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

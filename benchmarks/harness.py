@@ -77,9 +77,7 @@ def machine() -> str:
 
 
 def report(rows: Iterable[Row], only: str = "", wait: Callable[[], object] = lambda: None) -> None:
-    print(
-        "| Job | Ours, ms | Floor, ms | Error | Peer: its ms, our lead (target) |\n| --- | --- | --- | --- | --- |"
-    )
+    print("| Job | Ours, ms | Floor, ms | Error | Peer: its ms, our lead (target) |\n" + "| --- " * 5 + "|")
     for row in rows:
         if not re.search(only, row.job):
             continue

@@ -72,9 +72,10 @@ def test_files_as_people_save_them(run, tmp_path, other, name, content):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("word.csv", "a,b\n1,2\n3,oops\n", "column 'b' has 'oops' in data row 2"),
-        ("comma.csv", "a;b\n1,5;2\n3,5;4\n", "column 'a' has '1,5' in data row 1"),
-        ("hole.csv", "a,b\n1,2\n,4\n", "column 'a' has a missing or infinite value in data row 2"),
+        ("word.csv", "a,b\n1,2\n3,oops\n", "column 'b', data row 2, holds 'oops'"),
+        ("comma.csv", "a;b\n1,5;2\n3,5;4\n", "column 'a', data row 1, holds '1,5'"),
+        ("hole.csv", "a,b\n1,2\n,4\n", "column 'a', data row 2, is missing"),
+        ("index.csv", ",a,b\n0,1,2\n", "column 1 has no name"),
         ("names.csv", "a,c\n1,2\n", "has 'c'"),
         ("wide.csv", "1,2,3\n4,5,6\n", "has 3 columns"),
         ("header.csv", "a,b\n", "no rows"),

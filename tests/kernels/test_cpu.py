@@ -100,7 +100,7 @@ def test_streaming_equals_sorting(rng):
     binned = Sorted(cpu, points, weights[order], Variation(False, False)).spread(step)
     streamed = cpu.spread(projection, step, 10)
     assert_same(streamed, binned.cells)
-    cubics = rng.normal(size=streamed.moments.shape)
+    cubics = np.sin(streamed.index[:, :, None] + np.arange(4))
     gathered = cpu.gather(projection, step, streamed, cubics)(slice(0, 30_000))
     assert_same(np.take_along_axis(gathered, order, 1), binned.evaluate(cubics))
 

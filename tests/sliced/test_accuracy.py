@@ -96,7 +96,8 @@ def test_unbiased_mmd(kernels, kind, bandwidth):
 @pytest.mark.parametrize("sigma", [0, 1e-6, 0.2])
 @pytest.mark.parametrize("kind", sorted(set(KINDS) - {"outlier", "shared outlier", "matched clusters"}))
 def test_sinkhorn(tensors, kind, sigma):
-    check(tensors, "sinkhorn", hard_pair(kind, 8), sigma=sigma, reg=0.3)
+    fine = {"step": sigma / 12} if (kind, sigma) == ("clusters", 0.2) else {}  # the potentials have a kink
+    check(tensors, "sinkhorn", hard_pair(kind, 8), sigma=sigma, reg=0.3, extra=fine)
 
 
 @pytest.mark.parametrize(
@@ -164,9 +165,10 @@ def test_gradients_in_weights(kernels, name, options, gap, rng):
     divergence, line = PAIRS[name]
     x, y = rng.normal(size=(2, 4, 1)) + gap * np.array([0, 0, 1, 1])[:, None]
     weights = rng.uniform(1, 3, size=8)
+    fine = {"step": 0.1} if name == "sinkhorn" else {}
 
     def exact(weights):
-        return reference.sliced(line, x, y, weights[:4], weights[4:], np.ones((1, 1)), **options)[0]
+        return reference.sliced(line, x, y, weights[:4], weights[4:], np.ones((1, 1)), **options, **fine)[0]
 
     def loss(a, b):
         return divergence(

@@ -1,6 +1,7 @@
 """A computation as the bridges see it: arrays in, one array and its gradients out."""
 
 import itertools
+import math
 from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any, NamedTuple, TypeAlias
@@ -9,7 +10,7 @@ from smoothslice.arrays.errors import require_memory
 from smoothslice.arrays.namespace import Array, namespace
 
 # One entry per input; None where there is no such input, or its gradient is not wanted.
-Arrays: TypeAlias = tuple[Array | None, ...]
+Arrays: TypeAlias = tuple[Array, ...]
 Wanted: TypeAlias = tuple[bool, ...]
 Compute: TypeAlias = Callable[..., tuple[Array, Arrays]]
 
@@ -41,21 +42,13 @@ def register(compute: Compute) -> Compute:
 
 
 def output_shape(job: Job, inputs: Arrays) -> tuple[int, ...]:
-    first: Array = inputs[0]
-    return (*first.shape[:-2], *job.shape)
+    return (*inputs[0].shape[:-2], *job.shape)
 
 
 def keeps_gradients(job: Job, inputs: Arrays, wanted: Wanted) -> bool:
     """Whether the forward pass should compute the gradients too, leaving the backward pass a product."""
-    size = sum(array.itemsize * _count(array.shape) for array in itertools.compress(inputs, wanted))
+    size = sum(array.itemsize * math.prod(array.shape) for array in itertools.compress(inputs, wanted))
     return job.shape == () and size <= _KEPT_GRADIENT_BYTES
-
-
-def _count(shape: tuple[int, ...]) -> int:
-    count = 1
-    for length in shape:
-        count *= length
-    return count
 
 
 def scale_gradients(gradients: Arrays, cotangent: Array) -> Arrays:
@@ -67,7 +60,7 @@ def scale_gradients(gradients: Arrays, cotangent: Array) -> Arrays:
 
 def run(job: Job, inputs: Arrays, cotangent: Array | None, wanted: Wanted) -> tuple[Array, Arrays]:
     """Run `job` on plain arrays, item by item. Results are contiguous, in the dtypes of the inputs."""
-    first: Array = inputs[0]
+    first = inputs[0]
     xp = namespace(first)
     compute, options = _COMPUTE[job.name], dict(job.options)
     if first.ndim == 2:
@@ -76,7 +69,7 @@ def run(job: Job, inputs: Arrays, cotangent: Array | None, wanted: Wanted) -> tu
 
     sizes = [output_shape(job, inputs), *(array.shape for array in itertools.compress(inputs, wanted))]
     require_memory(
-        sum(map(_count, sizes)) * first.itemsize, "the results for this batch", "use a smaller batch"
+        sum(map(math.prod, sizes)) * first.itemsize, "the results for this batch", "use a smaller batch"
     )
 
     def empty(shape: tuple[int, ...], source: Array) -> Array:

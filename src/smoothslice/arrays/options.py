@@ -9,12 +9,13 @@ def number(name: str, value: Any, *, low: float, high: float = math.inf, above: 
     """A finite real number from `low` (exclusive with `above`) to `high`."""
     if isinstance(value, bool) or not isinstance(value, int | float | numbers.Real):
         raise TypeError(f"{name} must be a plain number, not {type(value).__name__}")
+    value = float(value)
     if not ((value > low if above else value >= low) and value <= high and value < math.inf):
         limit = "" if high == math.inf else f" and at most {high:g}"
         raise ValueError(
             f"{name} must be finite, {'above' if above else 'at least'} {low:g}{limit}; got {value}"
         )
-    return float(value)
+    return value
 
 
 def positive_or_none(name: str, value: Any) -> float | None:

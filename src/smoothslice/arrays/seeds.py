@@ -22,5 +22,5 @@ def seed_words(rng: Any) -> list[int]:
         draw = rng.randint if isinstance(rng, np.random.RandomState) else np.random.default_rng(rng).integers
         return draw(2**32, size=2, dtype=np.int64).tolist()
     raise TypeError(
-        f"rng must be an integer seed, or a generator or key of the samples' library, not {type(rng).__name__}"
+        f"rng must be a seed, or a generator or key of the samples' library, not {type(rng).__name__}"
     )

@@ -2,14 +2,18 @@
 
 import math
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from smoothslice.sliced.directions import random_directions
 from smoothslice.sliced.divergences import sliced_mmd, sliced_sinkhorn, sliced_wasserstein
 from smoothslice.tables.align import match_columns, standardise
 from smoothslice.tables.read import read_table
 
-_DIVERGENCES = {"wasserstein": sliced_wasserstein, "mmd": sliced_mmd, "sinkhorn": sliced_sinkhorn}
+_DIVERGENCES: dict[str, Any] = {
+    "wasserstein": sliced_wasserstein,
+    "mmd": sliced_mmd,
+    "sinkhorn": sliced_sinkhorn,
+}
 
 
 class Estimate(NamedTuple):

@@ -24,7 +24,7 @@ ROOT_STEPS = 4
 # Smoothing mixes atoms within this many sigma of each other.
 MIXING_REACH = 4.0
 # Plan entries below exp(-SOFTMIN_DEPTH) of their row's largest are left out.
-SOFTMIN_DEPTH = 26.0
+SOFTMIN_DEPTH = 34.0
 
 
 class NotFinite(Exception):

@@ -9,7 +9,7 @@ from smoothslice.line.measures import Atoms, Variation
 # The cubic term peaks at a twentieth of its coefficient, and what it leaves out is a fraction of that.
 _TWIST_ERROR = 0.005
 _NEIGHBOURS = 3
-_SPARSE = 2.0
+_SPARSE = 1.6
 
 
 class Fit(NamedTuple):

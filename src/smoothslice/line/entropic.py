@@ -16,6 +16,7 @@ from smoothslice.line.measures import Atoms
 
 _MAX_STEPS = 400
 _MEMORY = 4
+_PATIENCE = 30  # steps, after which a gap at the level of round-off is accepted
 _PLAIN_STEPS = 3  # most problems settle before a memory would pay
 _LONGEST_STRETCH = 3.0  # of one spring in one step, in units of reg
 _MASS_NOISE = 1e-13
@@ -73,15 +74,22 @@ def solve(
     potential = start
     soft, value = evaluate(potential, cost.reg > 0)
     history: list[tuple[Array, Array, Array]] = []
-    stride = xp.ones_like(value)
+    stride, gain = xp.ones_like(value), 0.87 * cost.reg
     for step in range(_MAX_STEPS):
         residual = y.weights - soft.marginal
+        residual -= xp.sum(residual, axis=1, keepdims=True) * y.weights  # round-off would swamp the far tail
         surplus = xp.abs(xp.cumulative_sum(residual[:, :-1], axis=1))
         direction = _quasi_newton(
-            residual, history, _preconditioner(y.weights, soft, spacing, surplus, cost.reg)
+            residual,
+            history,
+            _preconditioner(y.weights, soft, spacing, surplus / _LONGEST_STRETCH + _MASS_NOISE, gain),
         )
         ascent = xp.vecdot(residual, direction)
-        errors = Errors(value, ascent / 2, xp.vecdot(xp.where(surplus > _MASS_NOISE, surplus, 0.0), gaps))
+        errors = Errors(
+            value,
+            ascent / 2 - (1e-20 if step < _PATIENCE else 1e-14) * cost.reg,
+            xp.vecdot(xp.where(surplus > _MASS_NOISE, surplus, 0.0), gaps),
+        )
         moving = ~settled(errors)
         if not xp.any(moving):
             return potential, soft, value
@@ -94,9 +102,11 @@ def solve(
         # Slopes still tell an overshoot when the values differ by round-off alone.
         round_off = 1e-13 * (xp.abs(value) + cost.reg + xp.vecdot(y.weights, xp.abs(potential)))
         accepted = moving & (curvature < 1.8 * stride * ascent) & (trial_value > value - round_off)
-        shrink = xp.clip(stride * ascent / xp.where(curvature > 0, curvature, 1.0), 0.1, 0.5)
-        stride = xp.where(accepted | ~moving, 1.0, stride * shrink)
-        if step >= _PLAIN_STEPS:
+        best = stride * ascent / xp.where(curvature > 0, curvature, 1.0)  # as a share of this move
+        stride = xp.where(accepted | ~moving, 1.0, stride * xp.clip(best, 0.1, 0.5))
+        if step < _PLAIN_STEPS:  # where both parts of the preconditioner act alike, it overshoots
+            gain = xp.where(accepted & (best < 0.8), xp.maximum(gain * best, cost.reg / 2), gain)
+        else:
             usable = accepted & (curvature > 0.05 * ascent)
             history = [*history[1 - _MEMORY :], (move, change, xp.where(usable, 1 / curvature, 0.0))]
         state = (stepped, trial_value, *trial)
@@ -110,19 +120,19 @@ def solve(
 
 
 def _preconditioner(
-    weights: Array, soft: SoftMin, spacing: Array, surplus: Array, reg: Array
+    weights: Array, soft: SoftMin, spacing: Array, slack: Array, gain: Array
 ) -> Callable[[Array], Array]:
     xp = namespace(weights)
     # Each spring carries the flux that a linear potential drives across it.
     flux = xp.abs(xp.cumulative_sum(soft.drift[:, :-1], axis=1))
-    compliance = spacing / (flux + spacing * (surplus / _LONGEST_STRETCH + _MASS_NOISE) + 1e-300)
+    compliance = spacing / (flux + spacing * slack + 1e-300)
     # Near the logarithmic mean of both marginals, which turns their difference into Sinkhorn's step.
     local = 3 / (2 * xp.sqrt(weights * soft.marginal) + (weights + soft.marginal) / 2 + _MASS_NOISE)
 
     def apply(residual: Array) -> Array:
         stretch = running_sum(xp.cumulative_sum(residual[:, :-1], axis=1) * compliance)
         stretch = stretch - xp.vecdot(weights, stretch)[:, None]
-        return 0.87 * reg[:, None] * (local * residual - stretch)
+        return gain[:, None] * (local * residual - stretch)
 
     return apply
 

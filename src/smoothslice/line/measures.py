@@ -96,9 +96,7 @@ class Streamed:
 
     def spread(self, step: Array) -> Binned:
         expected = 7 * self.scale / float(namespace(step).min(step))
-        cells = (
-            self.kernels.spread(self.projection, step, expected) if expected < 4 * self.size + 256 else None
-        )
+        cells = self.kernels.spread(self.projection, step, expected) if expected < self.size + 128 else None
         if cells is None:
             raise NeedsSorting
         return Binned(cells, lambda cubics: self.kernels.gather(self.projection, step, cells, cubics))

@@ -77,7 +77,7 @@ class Mmd(NamedTuple):
         resolution = math.ceil(0.3 * min(self.tol, 1e-4) ** (-1 / 3))
         reach = math.sqrt(14 - 2 * math.log(self.tol))
         spread = Spread(x, y, deviation / resolution)
-        # The unbiased form subtracts the exact peak from lattice sums, which narrow samples bring close to it.
+        # The unbiased form subtracts the exact peak from lattice sums, which are near it for narrow samples.
         if self.unbiased and (narrowness := resolution / max(spread.deviation(), 1e-3)) > 3:
             resolution, reach = math.ceil(resolution * math.sqrt(narrowness / 2)), reach + 2
             spread = Spread(x, y, deviation / resolution)

@@ -30,7 +30,9 @@ class NodeCount(NamedTuple):
     def __call__(self, x: Measure, y: Measure) -> Outcome:
         x, y = x.sorted(), y.sorted()
         count = per_row(_spread(x, y, self.sigma, self.tol)[1], x)
-        effect = smoothing_effect(x, y, monotone.match(x, y, 2.0, with_slopes=True), self.sigma, 2.0)
+        effect = smoothing_effect(
+            x, y, monotone.match(x, y, 2.0, with_slopes=True), self.sigma, 2.0, each=True
+        )
         negligible = effect is not None and 0 < 2 * effect.shift <= self.tol and effect.mixing <= 5 * self.tol
         return Outcome(-count if negligible else count, Variation(None, None), Variation(None, None))
 

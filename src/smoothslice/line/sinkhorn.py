@@ -56,7 +56,7 @@ class Sinkhorn(NamedTuple):
             nodes = [
                 Sorted(x.kernels, spacing * side.lattice.position, side.lattice.mass, needs) for side in sides
             ]
-            value, *variations = self._between_atoms(*nodes, cost.of(rows), size)
+            value, *variations = self._between_atoms(nodes[0], nodes[1], cost.of(rows), size)
             return Outcome(value, *(v.map(side.cubics) for v, side in zip(variations, sides, strict=True)))
 
         return spread.compare(stage, spread.length(gaussian), cost=500)
@@ -93,11 +93,13 @@ class Sinkhorn(NamedTuple):
         (rows,) = xp.nonzero((cost.reg > 1e-3 * self.tol * outcome.value) & (outcome.value > 0))
         if not rows.shape[0]:
             return outcome
-        cost = cost.of(rows)
+        # Far above the costs, more reg changes less than its round-off does.
+        extent = xp.maximum(x.points[:, -1], y.points[:, -1]) - xp.minimum(x.points[:, 0], y.points[:, 0])
+        cost = cost._replace(reg=xp.minimum(cost.reg, extent**self.p / self.tol)).of(rows)
         width = _CELL_WIDTH * self._fineness**0.75 * self._blur(cost.reg)
         sides = [Condensed(kernels, side.atoms().of(rows), width) for side in (x, y)]
         for _ in range(_MAX_REFINEMENTS):
-            value, at_probes = self._between_nodes(kernels, *sides, cost, size, any(needs))
+            value, at_probes = self._between_nodes(kernels, sides[0], sides[1], cost, size, any(needs))
             outcome.value[rows] = value
             if at_probes is None:
                 return outcome
@@ -149,7 +151,7 @@ class Sinkhorn(NamedTuple):
         def settled(errors: Errors) -> Array:
             # The gradient's relative error is about the square root of the value's.
             share = min(0.05 * self.tol, 9 * self.tol**2) if with_variations else 0.05 * self.tol
-            gap = xp.tile(share * xp.abs(divergence(errors.value)) + 1e-20 * cost.reg, (3,))
+            gap = xp.tile(share * xp.abs(divergence(errors.value)), (3,))
             return (errors.gap <= gap) & (
                 errors.displacement <= xp.tile(3 * self.tol * travel / math.sqrt(size), (3,))
             )
@@ -169,9 +171,10 @@ class Sinkhorn(NamedTuple):
             across, within = extend(probes, other, potential), extend(probes, own, own_potential)
             return Variation(across.slope - within.slope, across.potential - within.potential)
 
+        own = (g + f.potential)[rows:] / 2  # each alone has a free constant on every isolated cluster
         return value, (
-            variation(x.probes, a, g[rows : 2 * rows], b, g[:rows]),
-            variation(y.probes, b, g[2 * rows :], a, f.potential[:rows]),
+            variation(x.probes, a, own[:rows], b, g[:rows]),
+            variation(y.probes, b, own[rows:], a, f.potential[:rows]),
         )
 
 

@@ -45,6 +45,7 @@ class Gaussian(NamedTuple):
     resolution: float
     reach: float
     stride: int = 1
+    margin: int = 3  # empty nodes after each stretch, which keep its neighbour's slopes from leaking in
 
     @property
     def width(self) -> int:
@@ -52,8 +53,8 @@ class Gaussian(NamedTuple):
 
     @property
     def span(self) -> int:
-        """The nodes that a lone cell takes up: those it reaches, and three empty ones."""
-        return self.width + 3 * self.stride + 3
+        """The nodes that a lone cell takes up: those it reaches, and the margin."""
+        return self.width + 3 * self.stride + self.margin
 
     def taps(self, order: int, staggered: bool = False, derivative: bool = False) -> Array:
         return _taps(self.resolution, order, self.width + staggered, self.stride, derivative)

@@ -49,6 +49,7 @@ class Wasserstein(NamedTuple):
     sigma: float
     tol: float
     p: float
+    each: bool  # whether tol holds for each row, or only for their sum
 
     @property
     def cost(self) -> float:
@@ -90,17 +91,19 @@ class Wasserstein(NamedTuple):
     def _on_coarsest_lattice(self, x: Sorted, y: Sorted, fine: Gaussian) -> Outcome:
         """For a small sigma. Smoothing then changes little, and that change is needed only roughly."""
         plain = monotone.match(x, y, self.p, with_slopes=True)
-        effect = smoothing_effect(x, y, plain, self.sigma, self.p)
+        effect = smoothing_effect(x, y, plain, self.sigma, self.p, each=self.each)
         if effect is None:
             return self._on_lattices(x, y, fine)
+        differentiated = any(joint_needs(x, y))
         # Gradients are allowed ten times the error of values.
-        mixing, roughness = (effect.mixing / 10, effect.roughness / 10) if any(joint_needs(x, y)) else (0, 0)
+        mixing, roughness = (effect.mixing / 10, effect.roughness / 10) if differentiated else (0, 0)
         if 2 * max(effect.value, mixing) <= self.tol:
             return plain
         error = max(
             _VALUE_ERROR * effect.value + _SHIFT_ERROR * effect.shift, _SLOPE_ERROR * (mixing + roughness)
         )
-        resolution = max(1.0, math.ceil(8 * (error / self.tol) ** 0.25) / 8)
+        resolution = max(1.0 if differentiated else 0.75, math.ceil(8 * (error / self.tol) ** 0.25) / 8)
         if resolution >= fine.resolution:
             return self._on_lattices(x, y, fine)
-        return self._on_lattices(x, y, Gaussian(resolution, min(fine.reach, 2.8 + 0.6 * resolution)))
+        reach = min(fine.reach, 2.8 + 0.6 * resolution)
+        return self._on_lattices(x, y, Gaussian(resolution, reach, margin=3 if differentiated else 1))

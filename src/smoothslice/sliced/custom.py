@@ -111,7 +111,7 @@ def _measures(request: Request, size: int | None) -> list[Array]:
             )
             size, smooths = int(abs(needed).max()), bool(needed.max() > 0)
             request = request if smooths else request._replace(sigma=0.0)
-    sizes = [size, size] if smooths else [request.samples.x.shape[-2], request.samples.y.shape[-2]]
+    sizes = [size, size] if smooths and size else [request.samples.x.shape[-2], request.samples.y.shape[-2]]
     size = max(sizes)
     require_memory(
         96.0 * count * size,

@@ -114,6 +114,8 @@ def sliced(
 
     with kernels_for(x).session():
         problem = Problem(inputs, wanted, count, sigma, smoothing)
+        if base == "wasserstein":
+            settings["each"] = reduction == "none"
         divergence = _DIVERGENCES[base](sigma=problem.sigma, **settings)
         streams = sigma > 0 or base == "mmd"
         # Near p = 1 the gradient is a sign, which round-off can flip.

@@ -91,7 +91,7 @@ def best_direction(
 
 
 def _informed_starts(problem: Problem) -> Array:
-    """The given directions, the difference of the means, and where the covariances differ most."""
+    """The difference of the means, and the axes on which the covariances differ most."""
     xp = namespace(problem.directions)
     means, scaled = [], []
     for sample, (weights, _) in zip(problem.inputs[:2], problem.weights, strict=True):
@@ -108,13 +108,7 @@ def _informed_starts(problem: Problem) -> Array:
         basis = xp.linalg.qr(covariance_gap(basis))[0]
     axes = (basis @ xp.linalg.eigh(basis.T @ covariance_gap(basis))[1]).T
     shift = (means[0] - means[1])[None, :]
-    return xp.concat(
-        [
-            problem.directions,
-            axes,
-            *([normalise(shift / xp.max(xp.abs(shift)))[0]] if xp.any(shift != 0) else []),
-        ]
-    )
+    return xp.concat([axes, normalise(shift / xp.max(xp.abs(shift)))[0]]) if xp.any(shift != 0) else axes
 
 
 def _climb(evaluate: Any, directions: Array, tol: float) -> Array:

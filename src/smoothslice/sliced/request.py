@@ -70,7 +70,7 @@ def check_request(
         dim = samples.x.shape[-1]
         if directions.ndim != 2 or directions.shape[1] != dim or directions.shape[0] == 0:
             raise ValueError(
-                f"directions must be a count, or an array of shape (L, {dim}) with one direction in each row; "
+                f"directions must be a count, or an array of shape (L, {dim}) with one in each row; "
                 f"its shape is {tuple(directions.shape)}"
             )
         directions = samples.bridge.cast(directions, samples.bridge.dtypes(directions, directions)[0])

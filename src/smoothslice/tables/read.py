@@ -32,8 +32,7 @@ def read_table(path: Path) -> Table:
             raise ValueError("it has no rows of data")
         if not np.isfinite(values).all():
             row, column = np.argwhere(~np.isfinite(values))[0]
-            label = repr(names[column]) if names else column + 1
-            raise ValueError(f"column {label} has a missing or infinite value in data row {row + 1}")
+            raise ValueError(f"{_place(names, row, column)} is missing or infinite")
     except (ValueError, OSError, EOFError, duckdb.Error) as error:
         raise ValueError(f"cannot read {path}: {_cause(error)}") from None
     return Table(str(path), names, values)
@@ -56,29 +55,48 @@ def _read_array(path: Path) -> tuple[None, Array]:
 
 def _read_columns(path: Path) -> tuple[list[str] | None, Array]:
     pattern = glob.escape(str(path.resolve()))
+    is_parquet = path.suffix.lower() in (".parquet", ".pq")
     with duckdb.connect(config=_OFFLINE) as connection:
-        if path.suffix.lower() in (".parquet", ".pq"):
+        if is_parquet:
             table = connection.read_parquet(pattern, hive_partitioning=False)
         else:
-            table = connection.read_csv(pattern, all_varchar=True, hive_partitioning=False)
-        names = table.columns
-        cells = [f"nullif(trim(#{k + 1}::VARCHAR), '')" for k in range(len(names))]
-        numbers = [
-            f"#{k + 1}" if kind.id != "varchar" else cell
-            for k, (kind, cell) in enumerate(zip(table.types, cells, strict=True))
-        ]
-        casts = ", ".join(
-            f"coalesce(TRY_CAST({number} AS DOUBLE), 'nan') AS c{k}" for k, number in enumerate(numbers)
-        )
-        filled = table.filter(f"coalesce({', '.join(cells)}) IS NOT NULL")
-        values = np.column_stack(list(filled.project(casts).fetchnumpy().values()))
+            table = connection.read_csv(pattern, header=False, all_varchar=True, hive_partitioning=False)
+        columns = [f"#{k + 1}" for k in range(len(table.columns))]
+        texts = [f"nullif(trim({column}::VARCHAR), '')" for column in columns]
+        table = table.filter(f"coalesce({', '.join(texts)}) IS NOT NULL")
+        casts = [f"coalesce(TRY_CAST({c} AS DOUBLE), 'nan') AS c{k}" for k, c in enumerate(columns)]
+        values = np.column_stack(list(table.project(", ".join(casts)).fetchnumpy().values()))
+
+        def text_of(row: int) -> list[str]:
+            return [text or "" for text in table.project(", ".join(texts)).limit(1, row).fetchall()[0]]
+
+        if not len(values):
+            return None, values
+        has_header = not is_parquet and _is_header(text_of(0), values)
+        names = table.columns if is_parquet else text_of(0) if has_header else None
+        values = values[int(has_header) :]
+        if names and "" in names:
+            raise ValueError(
+                f"column {names.index('') + 1} has no name; remove it if it is a row index or empty"
+            )
         if np.isnan(values).any():
-            row, column = np.argwhere(np.isnan(values))[0]
-            (text,) = filled.project(cells[column]).limit(1, int(row)).fetchall()[0]
-            if text is not None:
+            row, column = np.argwhere(np.isnan(values))[0].tolist()
+            if text := text_of(row + has_header)[column]:
                 raise ValueError(
-                    f"column {names[column]!r} has {text[:40]!r} in data row {row + 1}, which is not a number "
+                    f"{_place(names, row, column)} holds {text[:40]!r}, which is not a number "
                     "(numbers take a decimal point and no thousands separator)"
                 )
-    generated = all(name.removeprefix("column").isdigit() and name.startswith("column") for name in names)
-    return None if generated else names, values
+    return names, values
+
+
+def _is_header(first_row: list[str], values: Array) -> bool:
+    if any(text and np.isnan(value) for text, value in zip(first_row, values[0], strict=True)):
+        return True
+    # pandas numbers the columns that have no names.
+    numbers = [text for text in first_row if text]
+    counted = len(numbers) > 1 and numbers == [str(k) for k in range(len(numbers))]
+    return counted and bool((np.round(values) != values).any())
+
+
+def _place(names: list[str] | None, row: int, column: int) -> str:
+    return f"column {repr(names[column]) if names else column + 1}, data row {row + 1},"

@@ -210,7 +210,7 @@ def _to_edges(sums: Array, edges: Array) -> None:
 def _root(
     s: Array, i: int, x: tuple[float, float], t: Array, j: int, y: tuple[float, float], offset: float
 ) -> float:
-    """Where along a segment the quantile functions cross; 1 if they do not. x and y are (first share, span)."""
+    """Where on a segment the quantiles cross, or 1. x and y are each (first share, span)."""
     low, high, root = 0.0, 1.0, 1.0
     first = offset + (_place(s, i, x[0]) - _place(t, j, y[0]))
     last = offset + (_place(s, i, x[0] + x[1]) - _place(t, j, y[0] + y[1]))

@@ -32,7 +32,7 @@ def evaluate(label: Array, place: Array, cubics: Array) -> Array:
 
 
 def layout(index: Array, stride: int, span: int) -> tuple[Array, int]:
-    """Each cell's first node, with `stride` nodes to a cell and at most `span` to the next; and the length."""
+    """Each cell's first node, at `stride` nodes a cell but at most `span` to the next; and the length."""
     xp = namespace(index)
     gaps = (index[:, 1:] - index[:, :-1]) * stride
     slot = running_sum(xp.astype(xp.where(gaps < span, gaps, span), xp.int64))

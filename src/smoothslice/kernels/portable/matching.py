@@ -134,7 +134,10 @@ class Quantiles:
         return share * (linear + share * (square + share * cube)), rate
 
     def at_edges(self, nodes: list[tuple[Array, Array, Array]], size: int) -> Array:
-        """A function averaged under a B-spline at each cell's left edge, from quadrature nodes given as (along, weight, function value)."""
+        """A function averaged under a B-spline at each cell's left edge.
+
+        It is given at quadrature nodes, each as (fraction along the segment, weight, value).
+        """
         xp = namespace(self.origin)
         plain: Array = 0.0
         weighted: Array = 0.0
