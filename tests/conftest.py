@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 from libraries import LIBRARIES, Portable, Torch
@@ -12,6 +14,9 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     Torch.device = Portable.device = config.getoption("--device")
+    if Torch.device == "cpu":
+        os.environ["TRITON_INTERPRET"] = "1"
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 
 @pytest.fixture

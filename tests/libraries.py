@@ -38,6 +38,8 @@ class Portable(Torch):
 
     def __enter__(self):
         self.enter_context(mock.patch("smoothslice.arrays.torch_bridge.HOST_DEVICES", ()))
+        self.enter_context(mock.patch("smoothslice.kernels.TRITON_DEVICES", ()))
+        self.enter_context(mock.patch("smoothslice.arrays.cuda_launch.has_triton", lambda: False))
         return self
 
 

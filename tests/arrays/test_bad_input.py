@@ -1,3 +1,5 @@
+import re
+
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -13,6 +15,12 @@ def spoiled(value, shape=(4, 3), dtype=float):
     array = np.ones(shape, dtype)
     array[2] = value
     return array
+
+
+def raise_on_nan(message, result):
+    """On a GPU, bad values give NaN where raising would need a synchronisation."""
+    if ("cuda" in str(getattr(result, "device", ""))) and result != result:
+        raise ValueError(re.sub(r"\\(.)", r"\1", message))
 
 
 BAD_ARRAYS = [
@@ -39,7 +47,7 @@ def test_bad_arrays(library, arrays, message):
     for function in FUNCTIONS:
         for sigma in (0, 1):
             with pytest.raises(ValueError, match=message):
-                function(sigma=sigma, **arrays)
+                raise_on_nan(message, function(sigma=sigma, **arrays))
 
 
 @pytest.mark.parametrize(

@@ -3,12 +3,13 @@ import json
 import sys
 from pathlib import Path
 
-import duckdb
 import numpy as np
 import pytest
 
 import smoothslice as ss
 from smoothslice.cli import main
+
+duckdb = pytest.importorskip("duckdb")
 
 CLEAN = "a,b\n1.5,2\n-3,4\n5,6.25\n7,8\n"
 
@@ -53,6 +54,9 @@ def test_json_holds_the_library_values_and_their_errors(run, tmp_path, rng):
         ("reordered.csv", " B ,A\n2,1.5\n4,-3\n6.25,5\n8,7\n"),
         ("blank rows.csv", CLEAN + ",\n\n"),
         ("title.csv", "Readings\n" + CLEAN),
+        ("padded title.csv", "Readings,\n,\n" + CLEAN),
+        ("comments.csv", "# exported\n# by hand\n" + CLEAN),
+        ("trailing.csv", CLEAN.replace("\n", ",\n")),
         ("no header.csv", CLEAN[4:]),
         ("it's [odd]*.csv", CLEAN),
         ("packed.csv.gz", CLEAN),

@@ -1,6 +1,7 @@
 """JAX arrays, under `jit`, `grad` and `vmap`."""
 
 import functools
+import importlib.util
 from typing import Any
 
 import jax
@@ -85,17 +86,39 @@ def _staged(job: Job, wanted: Wanted, inputs: Arrays, cotangent: Array) -> tuple
         except (ValueError, ConvergenceError):  # a callback must not raise
             return _results_like(job, wanted, inputs, lambda shape, dtype: np.full(shape, np.nan, dtype))
 
+    def on_host(inputs: Arrays, cotangent: Array) -> tuple[Array, Arrays]:
+        return jax.pure_callback(callback, shapes, inputs, cotangent, vmap_method="broadcast_all")
+
     shapes = _results_like(job, wanted, inputs, jax.ShapeDtypeStruct)
-    return jax.pure_callback(callback, shapes, inputs, cotangent, vmap_method="broadcast_all")
+    if not _reaches_gpu():
+        return on_host(inputs, cotangent)
+    from smoothslice.arrays.jax_gpu import staged
+
+    return jax.lax.platform_dependent(inputs, cotangent, cuda=staged(job, wanted, shapes), default=on_host)
+
+
+@functools.cache
+def _reaches_gpu() -> bool:
+    """The GPU kernels are launched through PyTorch. Without it, JAX arrays visit the host."""
+    if jax.default_backend() != "gpu" or importlib.util.find_spec("torch") is None:
+        return False
+    import torch
+
+    return torch.cuda.is_available()
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1))
 def _run(job: Job, wanted: Wanted, inputs: Any, cotangent: Array) -> tuple[Array, Arrays]:
     if any(isinstance(array, jax.core.Tracer) for array in (*inputs, cotangent)):
         return _staged(job, wanted, inputs, cotangent)
-    devices = device(inputs[0])
-    target = next(iter(devices)) if devices and len(devices) == 1 else None
-    return jax.device_put(_on_host(job, wanted, inputs, cotangent), target)
+    first, *others = jnp.asarray(inputs[0]).devices()
+    if first.platform == "gpu" and not others and _reaches_gpu():
+        from smoothslice.arrays.jax_gpu import eager
+
+        return eager(job, wanted, *jax.device_put((inputs, cotangent), first))
+    return jax.device_put(
+        _on_host(job, wanted, inputs, cotangent), first if device(inputs[0]) and not others else None
+    )
 
 
 @_run.defjvp

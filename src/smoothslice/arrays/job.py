@@ -34,6 +34,8 @@ class Job(NamedTuple):
     name: str
     options: tuple[tuple[str, Any], ...]
     shape: tuple[int, ...]
+    # If the job can speculate, about how many numbers it holds at once; otherwise 0.
+    speculative_work: int = 0
 
 
 def register(compute: Compute) -> Compute:
@@ -65,7 +67,7 @@ def run(job: Job, inputs: Arrays, cotangent: Array | None, wanted: Wanted) -> tu
     compute, options = _COMPUTE[job.name], dict(job.options)
     if first.ndim == 2:
         output, gradients = compute(inputs, cotangent, wanted, **options)
-        return xp.asarray(output, dtype=first.dtype, device=first.device), gradients
+        return xp.astype(xp.asarray(output), first.dtype), gradients
 
     sizes = [output_shape(job, inputs), *(array.shape for array in itertools.compress(inputs, wanted))]
     require_memory(

@@ -1,11 +1,15 @@
 """The array API namespace of an array, and the few operations that the standard lacks."""
 
+import functools
+import importlib.util
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
 Array: TypeAlias = Any
+
+_constants: dict[Any, Array] = {}
 
 
 def namespace(array: Array) -> Any:
@@ -16,10 +20,23 @@ def namespace(array: Array) -> Any:
     return array_namespace(array)
 
 
+@functools.cache
+def has_triton() -> bool:
+    return importlib.util.find_spec("triton") is not None
+
+
 def like(values: Any, array: Array) -> Array:
     """Host `values` as float64, in the library and on the device of `array`."""
     xp = namespace(array)
     return xp.asarray(values, dtype=xp.float64, device=array.device, copy=xp is not np or None)
+
+
+def constant(values: Array, array: Array) -> Array:
+    """As `like`, for a small table. It is kept for good, since a CUDA graph may point to it."""
+    key = (values.tobytes(), values.shape, array.device)
+    if key not in _constants:
+        _constants[key] = like(values, array)
+    return _constants[key]
 
 
 def to_host(array: Array) -> Array:

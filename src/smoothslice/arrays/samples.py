@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from smoothslice.arrays.libraries import bridge_for, library_of
 from smoothslice.arrays.namespace import Array, as_float64, namespace
+from smoothslice.arrays.speculation import expect
 
 
 class Samples(NamedTuple):
@@ -118,18 +119,18 @@ def check_finite(name: str, array: Array) -> None:
         raise ValueError(f"{name} contains {kind}, first at index {list(where)}; all values must be finite")
 
 
-def normalise_weights(name: str, weights: Array | None) -> tuple[Array | None, float]:
+def normalise_weights(name: str, weights: Array | None) -> tuple[Array | None, Array]:
     """Float64 weights of sum 1, and what they were divided by."""
     if weights is None:
         return None, 1.0
     xp = namespace(weights)
     weights = as_float64(weights)
-    least, most = float(xp.min(weights)), float(xp.max(weights))
-    if not 0 <= least <= most < float("inf"):
+    least, most = xp.min(weights), xp.max(weights)
+    if not expect((least >= 0) & xp.isfinite(most)):
         check_finite(name, weights)
-        raise ValueError(f"{name} must not be negative; its smallest entry is {least:g}")
-    if most == 0:
+        raise ValueError(f"{name} must not be negative; its smallest entry is {float(least):g}")
+    if not expect(most > 0):
         raise ValueError(f"{name} are all zero; at least one must be positive")
     scaled = weights / most
-    total = float(xp.sum(scaled))
+    total = xp.sum(scaled)
     return scaled / total, total * most

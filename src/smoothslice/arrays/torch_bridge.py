@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from smoothslice.arrays.cuda_launch import flatten, launch
 from smoothslice.arrays.job import (
     Arrays,
     Job,
@@ -77,11 +78,16 @@ def _is_abstract(array: Array) -> bool:
 
 
 def seed(rng: Any, *beside: Array) -> Array:
+    """On a GPU it is made there, so that a replayed CUDA graph draws afresh."""
+    device = beside[0].device if beside and beside[0].is_cuda else torch.device("cpu")
     if rng is None:
-        return torch.randint(2**32, (2,), device="cpu")
+        return torch.randint(2**32, (2,), device=device)
     if isinstance(rng, torch.Generator):
-        return torch.randint(2**32, (2,), generator=rng, device=rng.device)
-    return torch.tensor(seed_words(rng), device="cpu")
+        return torch.randint(2**32, (2,), generator=rng, device=rng.device).to(
+            device, non_blocking=device.type != "cpu"
+        )
+    low, high = seed_words(rng)
+    return torch.arange(2, device=device) * (high - low) + low
 
 
 def call(job: Job, inputs: Arrays) -> Array:
@@ -108,12 +114,16 @@ class _Job(torch.autograd.Function):
     def forward(request: _Request, cotangent: Array, *inputs: Array) -> tuple[Array, ...]:
         job, wanted = request.job, request.wanted
         if not _is_abstract(inputs[0]):
-            return tuple(_run(job, inputs, cotangent, wanted))
+            return tuple(run_on_tensors(job, inputs, cotangent, wanted))
         # Floats travel apart, since the compiler may have made them symbolic.
         fixed = tuple([(key, value) for key, value in job.options if not isinstance(value, float)])
         floats = {key: value for key, value in job.options if isinstance(value, float)}
         text = f"{(job.name, fixed, tuple(floats))}"
-        return tuple(_operator(text, list(floats.values()), job.shape, inputs, cotangent, wanted))
+        return tuple(
+            _operator(
+                text, list(floats.values()), (job.speculative_work, *job.shape), inputs, cotangent, wanted
+            )
+        )
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: tuple[Array, ...]) -> None:
@@ -150,49 +160,49 @@ def _mapped(info: Any, array: Array, dim: int | None) -> Array:
     return array.expand(info.batch_size, *array.shape) if dim is None else array.movedim(dim, 0)
 
 
-def _run(job: Job, inputs: Arrays, cotangent: Array, wanted: Wanted) -> list[Array]:
-    first: Array = inputs[0]
-    on_host = first.device.type in HOST_DEVICES
-
-    def plain(tensor: Array) -> Array:
-        if tensor is None:
-            return None
-        return tensor.numpy(force=True) if on_host else tensor.detach()
-
+def run_on_tensors(job: Job, inputs: Arrays, cotangent: Array, wanted: Wanted) -> list[Array]:
+    """The output, then the wanted gradients."""
+    device = inputs[0].device
+    on_host = device.type in HOST_DEVICES
+    *plain, cotangent = (
+        t if t is None else t.numpy(force=True) if on_host else t.detach() for t in (*inputs, cotangent)
+    )
+    if device.type == "cuda":
+        with torch.cuda.device(device), torch.autocast("cuda", enabled=False):
+            return launch(job, tuple(plain), cotangent, wanted)
     token = framework_threads.set(torch.get_num_threads())
     try:
-        output, gradients = run(job, tuple(map(plain, inputs)), plain(cotangent), wanted)
+        results = flatten(*run(job, tuple(plain), cotangent, wanted))
     finally:
         framework_threads.reset(token)
-    results = [output, *(gradient for gradient in gradients if gradient is not None)]
-    return [torch.from_numpy(result).to(first.device) for result in results] if on_host else results
+    return [torch.from_numpy(result).to(device) for result in results] if on_host else results
 
 
 @torch.library.custom_op("smoothslice::job", mutates_args=())
 def _operator(
     text: str,
     floats: list[float],
-    shape: list[int],
+    sizes: list[int],
     inputs: list[torch.Tensor | None],
     cotangent: torch.Tensor | None,
     wanted: list[bool],
 ) -> list[torch.Tensor]:
     """What compiled graphs call. Eager code goes round it: its first use imports the whole compiler."""
     name, fixed, keys = ast.literal_eval(text)
-    job = Job(name, (*fixed, *zip(keys, floats, strict=True)), tuple(shape))
-    return _run(job, tuple(inputs), cotangent, tuple(wanted))
+    job = Job(name, (*fixed, *zip(keys, floats, strict=True)), tuple(sizes[1:]), sizes[0])
+    return run_on_tensors(job, tuple(inputs), cotangent, tuple(wanted))
 
 
 @_operator.register_fake
 def _shapes(
     text: str,
     floats: list[float],
-    shape: list[int],
+    sizes: list[int],
     inputs: list[Array],
     cotangent: Array,
     wanted: list[bool],
 ) -> list[Array]:
-    output = inputs[0].new_empty(output_shape(Job("", (), tuple(shape)), tuple(inputs)))
+    output = inputs[0].new_empty(output_shape(Job("", (), tuple(sizes[1:])), tuple(inputs)))
     return [
         output,
         *(array.new_empty(array.shape) for array, want in zip(inputs, wanted, strict=True) if want),

@@ -1,13 +1,15 @@
-"""Hot primitives. `portable` defines each one on the array API; `cpu` has the tuned versions."""
+"""Hot primitives. `portable` defines each one on the array API; `cpu` and `cuda` tune them."""
 
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from smoothslice.arrays.namespace import Array
+from smoothslice.arrays.namespace import Array, has_triton
 
 # A module with the functions that `smoothslice.kernels.portable` exports.
 Kernels: TypeAlias = Any
+
+TRITON_DEVICES = ("cuda",)
 
 
 def kernels_for(array: Array) -> Kernels:
@@ -15,6 +17,10 @@ def kernels_for(array: Array) -> Kernels:
         from smoothslice.kernels import cpu
 
         return cpu
+    if array.device.type in TRITON_DEVICES and has_triton():
+        from smoothslice.kernels import cuda
+
+        return cuda
     from smoothslice.kernels import portable
 
     return portable

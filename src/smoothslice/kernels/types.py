@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from smoothslice.arrays.namespace import Array, namespace
+from smoothslice.arrays.speculation import expect
 
 # Matched mass below this is round-off in a cumulative sum. Carried across a wide gap, it would dominate.
 NEGLIGIBLE_MASS = 2.0**-47
@@ -48,7 +49,7 @@ class Projection:
     ) -> None:
         self.sample, self.weights, self.centre, self.directions = sample, weights, centre, directions
         self._kept: dict[int, Array] | None = {} if keep else None
-        self._squares: dict[int, float] = {}
+        self._squares: dict[int, Array] = {}
 
     def centred(self, points: slice) -> Array:
         xp = namespace(self.sample)
@@ -62,8 +63,8 @@ class Projection:
         slices = xp.matmul(self.directions, entries.T, out=out)
         if points.start not in self._squares:  # checked here, while the block is in the cache
             entries = entries.reshape(-1)
-            self._squares[points.start] = float(entries @ entries)
-            if not math.isfinite(self._squares[points.start]):
+            self._squares[points.start] = entries @ entries
+            if not expect(self._squares[points.start] < math.inf):
                 raise NotFinite
         if self._kept is not None:
             self._kept[points.start] = slices

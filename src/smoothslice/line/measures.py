@@ -95,7 +95,7 @@ class Streamed:
         raise NeedsSorting
 
     def spread(self, step: Array) -> Binned:
-        expected = 7 * self.scale / float(namespace(step).min(step))
+        expected = self.scale and 7 * self.scale / float(namespace(step).min(step))
         cells = self.kernels.spread(self.projection, step, expected) if expected < self.size + 128 else None
         if cells is None:
             raise NeedsSorting

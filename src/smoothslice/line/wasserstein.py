@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 from smoothslice.arrays.namespace import namespace
+from smoothslice.arrays.speculation import speculating
 from smoothslice.kernels.types import Cells, Matched
 from smoothslice.line import monotone
 from smoothslice.line.effect import smoothing_effect
@@ -84,7 +85,11 @@ class Wasserstein(NamedTuple):
 
         spread = Spread(x, y, per_row(step, x))
         length = spread.length(gaussian)
-        if isinstance(x, Streamed) and length > 2 * (x.size + y.size) + 4 * gaussian.span:
+        if (
+            isinstance(x, Streamed)
+            and not speculating()
+            and length > 2 * (x.size + y.size) + 4 * gaussian.span
+        ):
             raise NeedsSorting  # a coarser lattice may do
         return spread.compare(stage, length, cost=60 if any(needs) else 25)
 

@@ -10,6 +10,7 @@ from smoothslice.arrays.job import Arrays, Job, Wanted, register
 from smoothslice.arrays.libraries import bridge_for, library_of
 from smoothslice.arrays.namespace import Array, as_float64, like, namespace, to_host
 from smoothslice.arrays.samples import check_finite
+from smoothslice.arrays.speculation import expect
 from smoothslice.kernels import kernels_for
 
 # In more dimensions, independent directions are nearly orthogonal already, and frames cost more than
@@ -50,7 +51,7 @@ def normalise(directions: Array) -> tuple[Array, Array]:
     xp = namespace(directions)
     directions = as_float64(directions)
     lengths = xp.sqrt(xp.vecdot(directions, directions))[:, None]
-    if not xp.all((lengths > 0) & (lengths < np.inf)):
+    if not expect((lengths > 0) & (lengths < np.inf)):
         check_finite("directions", directions)
         raise ValueError("directions has a row of length zero, or one too long to normalise")
     return directions / lengths, lengths

@@ -49,7 +49,7 @@ class Driver:
             )
             for side in sides
         ]
-        self.magnitude = 0.0  # of a centred entry, known after a run
+        self.magnitude = 0.0  # of a centred entry, known after a run in float32
         self.size = sum(side.sample.shape[0] for side in sides)
 
     def run(self, directions: Array, shares: Callable[[slice, Array], Array], streams: bool) -> Array:
@@ -79,7 +79,8 @@ class Driver:
             for side, needs in zip(self.sides, self.needs, strict=True)
         ]
         value, *variations = route(projections, rows.start)
-        self.magnitude = max(projection.magnitude() for projection in projections)
+        if directions.dtype != value.dtype:
+            self.magnitude = max(projection.magnitude() for projection in projections)
         if any(map(any, self.needs)):
             weights = shares(rows, value)
             for side, projection, variation in zip(self.sides, projections, variations, strict=True):
@@ -112,7 +113,9 @@ class Driver:
                     kernels.add_noise(
                         points, self.noise.seed, 1 + number, first_row + rows.start, self.noise.sigma
                     )
-                points, order = kernels.sort(points, any(needs) or side.weights is not None)
+                points, order = kernels.sort(
+                    points, any(needs) or side.weights is not None, side.sample.dtype == xp.float32
+                )
                 weights = None if side.weights is None else kernels.permute(side.weights, order)
                 measures.append(Sorted(kernels, points, weights, needs, first_row + rows.start))
                 orders.append(order)

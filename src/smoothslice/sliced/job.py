@@ -7,6 +7,7 @@ from typing import Any
 from smoothslice.arrays.job import Arrays, Wanted, register
 from smoothslice.arrays.namespace import Array, as_float64, namespace
 from smoothslice.arrays.samples import check_finite, normalise_weights
+from smoothslice.arrays.speculation import expect
 from smoothslice.kernels import kernels_for
 from smoothslice.kernels.types import NotFinite
 from smoothslice.line.mmd import Mmd
@@ -70,11 +71,11 @@ class Problem:
             raise ValueError("x or y has values too large to square in float64; rescale them") from None
         # Very small numbers lose more, to underflow.
         self.round_off = _SINGLE_ROUND_OFF * (driver.magnitude + 1e-15) if single else 0.0
-        if not xp.all(xp.isfinite(values)):
+        if not expect(xp.isfinite(values)):
             raise ValueError("x and y are too far apart: the divergence overflows float64; rescale them")
         return values
 
-    def gradients(self, factor: float = 1.0) -> Arrays:
+    def gradients(self, factor: Array | None = None) -> Arrays:
         """Those of the last evaluation, times `factor`, through the normalising of weights and directions."""
         xp, sums = namespace(self.directions), self._sums
         for k, (unit, total) in enumerate(self.weights, start=2):
@@ -85,7 +86,7 @@ class Problem:
                 sums[4] - xp.vecdot(sums[4], self.directions)[:, None] * self.directions
             ) / self._lengths
         for gradient in sums:
-            if gradient is not None and factor != 1:
+            if gradient is not None and factor is not None:
                 gradient *= factor
         pairs = zip(sums, self.inputs, strict=True)
         return tuple(None if g is None else xp.astype(g, array.dtype, copy=False) for g, array in pairs)
@@ -129,12 +130,8 @@ def sliced(
                 values = problem.evaluate(divergence, shares, streams=streams)
         if reduction == "none":
             return values, problem.gradients()
-        value, factor = _reduce(float(xp.mean(values)), 1.0 if reduction == "mean" else power)
-        return value, problem.gradients(factor if cotangent is None else factor * float(cotangent))
-
-
-def _reduce(mean: float, power: float) -> tuple[float, float]:
-    """The root of the mean, and its derivative."""
-    if power == 1:
-        return mean, 1.0
-    return (mean ** (1 / power), mean ** (1 / power) / mean / power) if mean > 0 else (0.0, 0.0)
+        value, factor = xp.mean(values), cotangent
+        if reduction == "root":
+            mean, value = value, xp.where(value > 0, value, 0.0) ** (1 / power)
+            factor = value / xp.where(mean > 0, mean, 1.0) / power * (1.0 if cotangent is None else cotangent)
+        return value, problem.gradients(factor)

@@ -3,6 +3,7 @@
 import math
 
 from smoothslice.arrays.namespace import Array, as_float64, namespace
+from smoothslice.arrays.speculation import speculating
 
 _PILOT_ROWS = 12  # from each sample
 
@@ -16,10 +17,13 @@ class Survey:
         median = pilot[count // 2]
         far = xp.abs(median) > 3 * (pilot[-1 - count // 4] - pilot[count // 4])
         # Subtracting a centre costs a pass, so it is done only where an offset would cost digits.
-        self.centre: Array | None = xp.where(far, median, 0.0) if centred and xp.any(far) else None
+        subtracts = centred and (speculating() or xp.any(far))
+        self.centre: Array | None = xp.where(far, median, 0.0) if subtracts else None
 
     def scale(self) -> float:
-        """Roughly the standard deviation of a slice, not counting outliers and gaps."""
+        """Roughly the standard deviation of a slice, not counting outliers and gaps; 0 if unknown."""
+        if speculating():
+            return 0.0
         xp = namespace(self._pilot)
         count, dim = self._pilot.shape
         gaps = as_float64(xp.sort(self._pilot[1:] - self._pilot[:-1], axis=0)[(count - 1) // 2])

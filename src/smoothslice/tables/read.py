@@ -14,6 +14,7 @@ _OFFLINE: dict[str, str | bool | int | float | list[str]] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
 }
+_MOST_TITLE_ROWS = 20
 
 
 class Table(NamedTuple):
@@ -60,7 +61,9 @@ def _read_columns(path: Path) -> tuple[list[str] | None, Array]:
         if is_parquet:
             table = connection.read_parquet(pattern, hive_partitioning=False)
         else:
-            table = connection.read_csv(pattern, header=False, all_varchar=True, hive_partitioning=False)
+            table = connection.read_csv(
+                pattern, header=False, comment="", all_varchar=True, hive_partitioning=False
+            )
         columns = [f"#{k + 1}" for k in range(len(table.columns))]
         texts = [f"nullif(trim({column}::VARCHAR), '')" for column in columns]
         table = table.filter(f"coalesce({', '.join(texts)}) IS NOT NULL")
@@ -70,18 +73,27 @@ def _read_columns(path: Path) -> tuple[list[str] | None, Array]:
         def text_of(row: int) -> list[str]:
             return [text or "" for text in table.project(", ".join(texts)).limit(1, row).fetchall()[0]]
 
-        if not len(values):
-            return None, values
-        has_header = not is_parquet and _is_header(text_of(0), values)
-        names = table.columns if is_parquet else text_of(0) if has_header else None
-        values = values[int(has_header) :]
+        names, first = table.columns if is_parquet else None, 0
+        while not is_parquet and first < min(len(values), _MOST_TITLE_ROWS):
+            cells = text_of(first)
+            if not _is_header(cells, values[first:]):
+                break
+            first += 1
+            if any(cells[1:]) or len(cells) == 1:  # otherwise a title
+                names = cells
+                break
+        values = values[first:]
+        if (
+            np.isnan(values[:, -1]).all() and not (names and names[-1]) and len(columns) > 1
+        ):  # a trailing separator
+            names, values = names and names[:-1], values[:, :-1]
         if names and "" in names:
             raise ValueError(
                 f"column {names.index('') + 1} has no name; remove it if it is a row index or empty"
             )
         if np.isnan(values).any():
             row, column = np.argwhere(np.isnan(values))[0].tolist()
-            if text := text_of(row + has_header)[column]:
+            if text := text_of(first + row)[column]:
                 raise ValueError(
                     f"{_place(names, row, column)} holds {text[:40]!r}, which is not a number "
                     "(numbers take a decimal point and no thousands separator)"

@@ -9,7 +9,7 @@ _SHORT_ROW = 2**15  # up to here, 32 bits hold an index and a useful share of th
 _LONG_RUN = 24
 
 
-def sort(points: Array, with_order: bool) -> tuple[Array, Array | None]:
+def sort(points: Array, with_order: bool, from_single: bool = False) -> tuple[Array, Array | None]:
     """With the order wanted, sort words that hold a rounded key above the index, then mend the near-ties."""
     if not with_order:
         points.sort(axis=1)

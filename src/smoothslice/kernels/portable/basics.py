@@ -53,8 +53,11 @@ def orthonormalise(normals: Array) -> Array:
     return frames
 
 
-def sort(points: Array, with_order: bool) -> tuple[Array, Array | None]:
-    """Sort each row, stably. May overwrite `points`."""
+def sort(points: Array, with_order: bool, from_single: bool = False) -> tuple[Array, Array | None]:
+    """Sort each row, stably. May overwrite `points`.
+
+    If they come `from_single` precision, the order may ignore digits far below it.
+    """
     xp = namespace(points)
     order = xp.argsort(points, axis=1, stable=True)
     return pick(points, order), order if with_order else None

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from smoothslice.arrays.namespace import Array, as_float64, like, namespace, pad_rows, pick, running_sum
+from smoothslice.arrays.namespace import Array, as_float64, constant, namespace, pad_rows, pick, running_sum
 from smoothslice.kernels.portable.basics import scatter_add, search
 from smoothslice.kernels.types import (
     EDGE_STENCIL,
@@ -149,7 +149,7 @@ class Quantiles:
         # Take out the rule's error on constants, which a long displacement would magnify.
         mean = weighted[:, :, :1] / xp.clip(plain[:, :, :1], min=1e-300)
         powers = xp.arange(1, 5, dtype=xp.float64, device=plain.device)
-        shares = (weighted - mean * (plain - plain[:, :, :1] / powers)) @ like(SPLINE, plain)
+        shares = (weighted - mean * (plain - plain[:, :, :1] / powers)) @ constant(SPLINE, plain)
         edges = xp.zeros((plain.shape[0], size + 3), dtype=xp.float64, device=plain.device)
         for q in range(4):
             edges[:, q : q + size] += shares[:, :, q]

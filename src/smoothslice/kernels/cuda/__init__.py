@@ -1,0 +1,51 @@
+"""The primitives for CUDA tensors, in Triton where that pays. `portable` documents each one."""
+
+from smoothslice.kernels.cuda.lattice import accumulate, deposit, layout, read, runs
+from smoothslice.kernels.cuda.matching import match_atoms, match_lattices
+from smoothslice.kernels.cuda.random import add_noise, orthonormalise
+from smoothslice.kernels.cuda.softmin import softmin
+from smoothslice.kernels.cuda.sorting import search, sort, unsort
+from smoothslice.kernels.cuda.streaming import gather, spread
+from smoothslice.kernels.portable import (
+    BLOCK_POINTS,
+    SINGLE_PRECISION,
+    evaluate,
+    levels,
+    map_points,
+    map_rows,
+    neighbour_changes,
+    permute,
+    session,
+)
+
+MAX_DIRECTIONS = 1024
+STREAMS = True
+
+__all__ = [
+    "BLOCK_POINTS",
+    "MAX_DIRECTIONS",
+    "SINGLE_PRECISION",
+    "STREAMS",
+    "accumulate",
+    "add_noise",
+    "deposit",
+    "evaluate",
+    "gather",
+    "layout",
+    "levels",
+    "map_points",
+    "map_rows",
+    "match_atoms",
+    "match_lattices",
+    "neighbour_changes",
+    "orthonormalise",
+    "permute",
+    "read",
+    "runs",
+    "search",
+    "session",
+    "softmin",
+    "sort",
+    "spread",
+    "unsort",
+]
