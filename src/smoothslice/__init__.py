@@ -5,6 +5,9 @@ from smoothslice.sliced.custom import sliced_divergence
 from smoothslice.sliced.directions import random_directions
 from smoothslice.sliced.divergences import sliced_mmd, sliced_sinkhorn, sliced_wasserstein
 from smoothslice.sliced.maximum import MaxSliced, max_sliced_wasserstein
+from smoothslice.transport.divergence import sinkhorn_divergence
+from smoothslice.transport.mmd import mmd
+from smoothslice.transport.sinkhorn import Transport, sinkhorn, sinkhorn_from_cost
 
 __version__ = "0.1.0"
 
@@ -12,8 +15,13 @@ __all__ = [
     "ConvergenceError",
     "MaxSliced",
     "TooLargeError",
+    "Transport",
     "max_sliced_wasserstein",
+    "mmd",
     "random_directions",
+    "sinkhorn",
+    "sinkhorn_divergence",
+    "sinkhorn_from_cost",
     "sliced_divergence",
     "sliced_mmd",
     "sliced_sinkhorn",

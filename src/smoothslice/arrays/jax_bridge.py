@@ -9,7 +9,16 @@ import jax.numpy as jnp
 import numpy as np
 
 from smoothslice.arrays.errors import ConvergenceError
-from smoothslice.arrays.job import Arrays, Job, Wanted, keeps_gradients, output_shape, run, scale_gradients
+from smoothslice.arrays.job import (
+    Arrays,
+    Job,
+    Wanted,
+    keeps_gradients,
+    output_shape,
+    require_differentiable,
+    run,
+    scale_gradients,
+)
 from smoothslice.arrays.namespace import Array
 from smoothslice.arrays.seeds import seed_words
 
@@ -149,6 +158,7 @@ def _backward(job: Job, saved: Any, cotangent: Array) -> tuple[Arrays]:
     wanted, arrays = saved
     if isinstance(cotangent, jax.custom_derivatives.SymbolicZero):
         return ((None,) * len(arrays),)
+    require_differentiable(job)
     if wanted is None:
         return (scale_gradients(arrays, cotangent),)
     return (_run(job, tuple(wanted), arrays, cotangent)[1],)

@@ -36,6 +36,7 @@ class Job(NamedTuple):
     shape: tuple[int, ...]
     # If the job can speculate, about how many numbers it holds at once; otherwise 0.
     speculative_work: int = 0
+    differentiable: bool = True
 
 
 def register(compute: Compute) -> Compute:
@@ -50,7 +51,14 @@ def output_shape(job: Job, inputs: Arrays) -> tuple[int, ...]:
 def keeps_gradients(job: Job, inputs: Arrays, wanted: Wanted) -> bool:
     """Whether the forward pass should compute the gradients too, leaving the backward pass a product."""
     size = sum(array.itemsize * math.prod(array.shape) for array in itertools.compress(inputs, wanted))
-    return job.shape == () and size <= _KEPT_GRADIENT_BYTES
+    return job.differentiable and job.shape == () and size <= _KEPT_GRADIENT_BYTES
+
+
+def require_differentiable(job: Job) -> None:
+    if not job.differentiable:
+        raise NotImplementedError(
+            "of a Transport, only `value` is differentiable; detach the rest, or stop its gradient"
+        )
 
 
 def scale_gradients(gradients: Arrays, cotangent: Array) -> Arrays:

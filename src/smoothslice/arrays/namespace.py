@@ -82,7 +82,10 @@ def join_rows(parts: Sequence[Any]) -> Any:
     return namespace(first).concat(list(parts), axis=0)
 
 
-def split(length: int, most: int) -> list[slice]:
-    """Cut range(length) into the fewest near-equal slices of at most `most`."""
+def split(whole: int | slice, most: int) -> list[slice]:
+    """Cut a slice, or range(whole), into the fewest near-equal slices of at most `most`."""
+    start, length = (whole.start, whole.stop - whole.start) if isinstance(whole, slice) else (0, whole)
     count = -(-length // max(1, most))
-    return [slice(length * part // count, length * (part + 1) // count) for part in range(count)]
+    return [
+        slice(start + length * part // count, start + length * (part + 1) // count) for part in range(count)
+    ]

@@ -70,43 +70,57 @@ def _common_batch(batches: dict[str, tuple[int, ...]]) -> tuple[int, ...]:
     return common
 
 
-def check_samples(x: Any, y: Any, x_weights: Any, y_weights: Any) -> Samples:
-    given = {"x": x, "y": y, "x_weights": x_weights, "y_weights": y_weights}
+def _one_library(given: dict[str, Any]) -> tuple[Any, Array | None]:
+    """The bridge for all the arguments, and one of them that has a device."""
     owners = [(name, library_of(value)) for name, value in given.items() if library_of(value) is not None]
     lead, library = owners[0] if owners else ("x", None)
     for name, owner in owners:
         if owner != library:
             raise TypeError(f"{name} is a {owner} array, but {lead} is a {library} array; use one library")
-    bridge = bridge_for(library)
-    beside = given[lead] if owners else None
+    return bridge_for(library), given[lead] if owners else None
+
+
+def check_samples(x: Any, y: Any, x_weights: Any, y_weights: Any) -> Samples:
+    bridge, beside = _one_library({"x": x, "y": y, "x_weights": x_weights, "y_weights": y_weights})
     x = _as_points("x", real_array("x", x, bridge, beside))
     y = _as_points("y", real_array("y", y, bridge, beside))
     if x.shape[-1] != y.shape[-1]:
         raise ValueError(f"x and y differ in dimension: x has {x.shape[-1]} columns and y has {y.shape[-1]}")
-    working, result = bridge.dtypes(x, y)
+    sides = (x_weights, x.shape[-2], "rows of x"), (y_weights, y.shape[-2], "rows of y")
+    return _with_weights(bridge, x, y, sides)
 
-    batches = {"x": tuple(x.shape[:-2]), "y": tuple(y.shape[:-2])}
+
+def check_cost(cost: Any, x_weights: Any, y_weights: Any) -> Samples:
+    """The matrix takes the place of x, and y is None."""
+    bridge, beside = _one_library({"cost": cost, "x_weights": x_weights, "y_weights": y_weights})
+    cost = real_array("cost", cost, bridge, beside)
+    if cost.ndim < 2 or 0 in cost.shape:
+        raise ValueError(
+            f"cost must be a matrix (..., n, m) that is not empty; its shape is {tuple(cost.shape)}"
+        )
+    sides = (x_weights, cost.shape[-2], "rows of cost"), (y_weights, cost.shape[-1], "columns of cost")
+    return _with_weights(bridge, cost, None, sides)
+
+
+def _with_weights(bridge: Any, x: Array, y: Array | None, sides: tuple[tuple[Any, int, str], ...]) -> Samples:
+    """Each side is its weights, how many there must be, and what they belong to."""
+    working, result = bridge.dtypes(x, x if y is None else y)
+    batches = {"x": tuple(x.shape[:-2]), "y": () if y is None else tuple(y.shape[:-2])}
     weights = []
-    for name, sample in (("x_weights", x), ("y_weights", y)):
-        array = given[name]
+    for name, (array, size, owner) in zip(("x_weights", "y_weights"), sides, strict=True):
         if array is not None:
-            array = real_array(name, array, bridge, beside)
-            if array.ndim == 0 or array.shape[-1] != sample.shape[-2]:
+            array = real_array(name, array, bridge, x)
+            if array.ndim == 0 or array.shape[-1] != size:
                 raise ValueError(
-                    f"{name} must have one entry for each of the {sample.shape[-2]} rows of {name[0]}; "
-                    f"its shape is {tuple(array.shape)}"
+                    f"{name} must have one entry for each of the {size} {owner}; its shape is {tuple(array.shape)}"
                 )
             batches[name] = tuple(array.shape[:-1])
             array = bridge.cast(array, bridge.dtypes(array, array)[0])
         weights.append(array)
     batch = _common_batch(batches)
+    x, y = (None if z is None else _across(bridge, bridge.cast(z, working), batch, 2) for z in (x, y))
     return Samples(
-        bridge,
-        _across(bridge, bridge.cast(x, working), batch, 2),
-        _across(bridge, bridge.cast(y, working), batch, 2),
-        _across(bridge, weights[0], batch, 1),
-        _across(bridge, weights[1], batch, 1),
-        result,
+        bridge, x, y, _across(bridge, weights[0], batch, 1), _across(bridge, weights[1], batch, 1), result
     )
 
 

@@ -14,6 +14,7 @@ from smoothslice.arrays.job import (
     framework_threads,
     keeps_gradients,
     output_shape,
+    require_differentiable,
     run,
     scale_gradients,
 )
@@ -91,10 +92,11 @@ def seed(rng: Any, *beside: Array) -> Array:
 
 
 def call(job: Job, inputs: Arrays) -> Array:
-    tracked = torch.is_grad_enabled()
+    tracked = torch.is_grad_enabled() and (job.differentiable or not torch.compiler.is_compiling())
     wanted = tuple([tracked and tensor is not None and tensor.requires_grad for tensor in inputs])
     if torch.compiler.is_compiling() and not any(wanted):
-        return _Job.forward(_Request(job, wanted), None, *inputs)[0]
+        fixed = [None if tensor is None else tensor.detach() for tensor in inputs]
+        return _Job.forward(_Request(job, wanted), None, *fixed)[0]
     if not keeps_gradients(job, inputs, wanted):
         wanted = (False,) * len(inputs)
     return _Job.apply(_Request(job, wanted), None, *inputs)[0]
@@ -138,6 +140,7 @@ class _Job(torch.autograd.Function):
         job, wanted = ctx.request.job, ctx.request.wanted
         if cotangent is None:
             return (None,) * (2 + len(wanted))
+        require_differentiable(job)
         if any(wanted):
             gradients = scale_gradients(ctx.saved_tensors, cotangent)
         else:

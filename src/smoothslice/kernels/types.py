@@ -101,3 +101,12 @@ class SoftMin(NamedTuple):
     slope: Array  # (rows, n): f'(s)
     marginal: Array  # (rows, m): column sums of the plan whose row sums are the weights of s
     drift: Array  # (rows, m): sum_i plan_ij (t_j - mean of t in row i)
+
+
+class Averages(NamedTuple):
+    """For each row of a Gibbs kernel. The means are under that row, and None unless asked for."""
+
+    log_sum: Array
+    values: Array
+    cost: Array
+    slope: Array  # of the cost, in the source point

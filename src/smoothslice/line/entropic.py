@@ -12,12 +12,11 @@ from smoothslice.arrays.errors import ConvergenceError
 from smoothslice.arrays.namespace import Array, namespace, running_sum
 from smoothslice.kernels import Kernels
 from smoothslice.kernels.types import SoftMin
+from smoothslice.line.ascent import Point, ascend, sinkhorn_scaling
 from smoothslice.line.measures import Atoms
 
 _MAX_STEPS = 400
-_MEMORY = 4
 _PATIENCE = 30  # steps, after which a gap at the level of round-off is accepted
-_PLAIN_STEPS = 3  # most problems settle before a memory would pay
 _LONGEST_STRETCH = 3.0  # of one spring in one step, in units of reg
 _MASS_NOISE = 1e-13
 
@@ -58,95 +57,64 @@ class Errors(NamedTuple):
     displacement: Array  # misplaced mass times the width of the gaps that it must still cross
 
 
-def solve(
-    kernels: Kernels, x: Atoms, y: Atoms, cost: Cost, start: Array, settled: Callable[[Errors], Array]
-) -> tuple[Array, SoftMin, Array]:
-    """The potential on y, its transform on x, and the value. Rows are iterated until they are `settled`."""
-    xp = namespace(start)
-    spacing = y.points[:, 1:] - y.points[:, :-1]
-    gaps = xp.where(spacing**cost.p > cost.reg[:, None], spacing, 0.0)
-    bias = cost.log_weights(y)
+class _SemiDual:
+    precision, memory, least_curvature = 1e-13, 4, 0.05
+    plain_steps = 3  # most problems settle before a memory would pay
 
-    def evaluate(potential: Array, rows: Array) -> tuple[SoftMin, Array]:
-        soft = kernels.softmin(*x, y.points, potential + bias, cost.reg, cost.p, cost.self_cost, rows)
-        return soft, xp.vecdot(x.weights, soft.potential) + xp.vecdot(y.weights, potential)
+    def __init__(
+        self, kernels: Kernels, x: Atoms, y: Atoms, cost: Cost, settled: Callable[[Errors], Array]
+    ) -> None:
+        self._kernels, self._x, self._y, self._cost, self._settled = kernels, x, y, cost, settled
+        self.reg, self._bias = cost.reg, cost.log_weights(y)
+        self._spacing = spacing = y.points[:, 1:] - y.points[:, :-1]
+        self._gaps = namespace(spacing).where(spacing**cost.p > cost.reg[:, None], spacing, 0.0)
 
-    potential = start
-    soft, value = evaluate(potential, cost.reg > 0)
-    history: list[tuple[Array, Array, Array]] = []
-    stride, gain = xp.ones_like(value), 0.87 * cost.reg
-    for step in range(_MAX_STEPS):
+    def evaluate(self, potential: Array, rows: Array) -> Point:
+        xp, x, y, cost = namespace(potential), self._x, self._y, self._cost
+        soft = self._kernels.softmin(
+            *x, y.points, potential + self._bias, cost.reg, cost.p, cost.self_cost, rows
+        )
         residual = y.weights - soft.marginal
         residual -= xp.sum(residual, axis=1, keepdims=True) * y.weights  # round-off would swamp the far tail
         surplus = xp.abs(xp.cumulative_sum(residual[:, :-1], axis=1))
-        direction = _quasi_newton(
+        # Each spring carries the flux that a linear potential drives across it.
+        flux = xp.abs(xp.cumulative_sum(soft.drift[:, :-1], axis=1))
+        compliance = self._spacing / (
+            flux + self._spacing * (surplus / _LONGEST_STRETCH + _MASS_NOISE) + 1e-300
+        )
+        return Point(
+            potential,
+            xp.vecdot(x.weights, soft.potential) + xp.vecdot(y.weights, potential),
             residual,
-            history,
-            _preconditioner(y.weights, soft, spacing, surplus / _LONGEST_STRETCH + _MASS_NOISE, gain),
+            (
+                soft.potential,
+                sinkhorn_scaling(y.weights, soft.marginal, _MASS_NOISE),
+                compliance,
+                xp.vecdot(xp.where(surplus > _MASS_NOISE, surplus, 0.0), self._gaps),
+            ),
         )
-        ascent = xp.vecdot(residual, direction)
-        errors = Errors(
-            value,
-            ascent / 2 - (1e-20 if step < _PATIENCE else 1e-14) * cost.reg,
-            xp.vecdot(xp.where(surplus > _MASS_NOISE, surplus, 0.0), gaps),
-        )
-        moving = ~settled(errors)
-        if not xp.any(moving):
-            return potential, soft, value
 
-        move = stride[:, None] * direction
-        stepped = potential + move
-        trial, trial_value = evaluate(stepped, moving)
-        change = trial.marginal - soft.marginal
-        curvature = xp.vecdot(move, change)
-        # Slopes still tell an overshoot when the values differ by round-off alone.
-        round_off = 1e-13 * (xp.abs(value) + cost.reg + xp.vecdot(y.weights, xp.abs(potential)))
-        accepted = moving & (curvature < 1.8 * stride * ascent) & (trial_value > value - round_off)
-        best = stride * ascent / xp.where(curvature > 0, curvature, 1.0)  # as a share of this move
-        stride = xp.where(accepted | ~moving, 1.0, stride * xp.clip(best, 0.1, 0.5))
-        if step < _PLAIN_STEPS:  # where both parts of the preconditioner act alike, it overshoots
-            gain = xp.where(accepted & (best < 0.8), xp.maximum(gain * best, cost.reg / 2), gain)
-        else:
-            usable = accepted & (curvature > 0.05 * ascent)
-            history = [*history[1 - _MEMORY :], (move, change, xp.where(usable, 1 / curvature, 0.0))]
-        state = (stepped, trial_value, *trial)
-        if not xp.all(accepted):
-            for new, old in zip(state, (potential, value, *soft), strict=True):
-                new[~accepted] = old[~accepted]
-        potential, value, soft = stepped, trial_value, trial
-    raise ConvergenceError(
-        f"Sinkhorn on the line did not reach tol in {_MAX_STEPS} steps; raise reg or tol", partial=value
-    )
-
-
-def _preconditioner(
-    weights: Array, soft: SoftMin, spacing: Array, slack: Array, gain: Array
-) -> Callable[[Array], Array]:
-    xp = namespace(weights)
-    # Each spring carries the flux that a linear potential drives across it.
-    flux = xp.abs(xp.cumulative_sum(soft.drift[:, :-1], axis=1))
-    compliance = spacing / (flux + spacing * slack + 1e-300)
-    # Near the logarithmic mean of both marginals, which turns their difference into Sinkhorn's step.
-    local = 3 / (2 * xp.sqrt(weights * soft.marginal) + (weights + soft.marginal) / 2 + _MASS_NOISE)
-
-    def apply(residual: Array) -> Array:
+    def precondition(self, point: Point, residual: Array) -> Array:
+        xp, (_, local, compliance, _) = namespace(residual), point.details
         stretch = running_sum(xp.cumulative_sum(residual[:, :-1], axis=1) * compliance)
-        stretch = stretch - xp.vecdot(weights, stretch)[:, None]
-        return gain[:, None] * (local * residual - stretch)
+        return local * residual - (stretch - xp.vecdot(self._y.weights, stretch)[:, None])
 
-    return apply
+    def longest_stride(self, direction: Array) -> Array:
+        return namespace(direction).ones_like(self.reg)
+
+    def settled(self, point: Point, gap: Array, step: int) -> Array:
+        round_off = (1e-20 if step < _PATIENCE else 1e-14) * self.reg
+        return self._settled(Errors(point.value, gap - round_off, point.details[3]))
 
 
-def _quasi_newton(
-    residual: Array, history: list[tuple[Array, Array, Array]], precondition: Callable[[Array], Array]
-) -> Array:
-    """The two-loop recursion, on (move, change of marginal, 1 / their product)."""
-    xp = namespace(residual)
-    shares = []
-    for move, change, inverse in reversed(history):
-        shares.append(inverse * xp.vecdot(move, residual))
-        residual = residual - shares[-1][:, None] * change
-    direction = precondition(residual)
-    for (move, change, inverse), share in zip(history, reversed(shares), strict=True):
-        direction = direction + (share - inverse * xp.vecdot(change, direction))[:, None] * move
-    return direction
+def solve(
+    kernels: Kernels, x: Atoms, y: Atoms, cost: Cost, start: Array, settled: Callable[[Errors], Array]
+) -> tuple[Array, Array, Array]:
+    """The potential on y, its transform on x, and the value. Rows are iterated until they are `settled`."""
+    problem = _SemiDual(kernels, x, y, cost, settled)
+    point, converged = ascend(problem, problem.evaluate(start, cost.reg > 0), _MAX_STEPS)
+    if not converged:
+        raise ConvergenceError(
+            f"Sinkhorn on the line did not reach tol in {_MAX_STEPS} steps; raise reg or tol", point.value
+        )
+    return point.potential, point.details[0], point.value

@@ -35,8 +35,8 @@ class Mmd(NamedTuple):
         gaussian, spread = self._spread(x, y, deviation)
         step = deviation / gaussian.resolution
         height = peak * 2 * math.sqrt(math.pi) * gaussian.resolution
-        coincidence = [_coincidence(measure) for measure in (x, y)] if self.unbiased else []
-        share_slopes = [per_row(0.0, x) for _ in coincidence]
+        shares = [coincidence(_weights(measure)) for measure in (x, y)] if self.unbiased else []
+        share_slopes = [per_row(0.0, x) for _ in shares]
 
         def norm(rows: slice, cells: Cells) -> tuple[Array, Array]:
             """The squared norm of a signed measure, and its variation: the needed parts, side by side."""
@@ -53,7 +53,7 @@ class Mmd(NamedTuple):
             difference, places = _subtract(kernels, *cells)
             value, witness = norm(rows, difference)
             witnesses = [pick(witness, places[0]), -pick(witness, places[1])] if any(needs) else [witness] * 2
-            for side, share in enumerate(coincidence):
+            for side, share in enumerate(shares):
                 # Leaving out each point's pairing with itself.
                 own, own_witness = norm(rows, cells[side])
                 value = value + share / (1 - share) * (own - peak[rows])
@@ -84,16 +84,23 @@ class Mmd(NamedTuple):
         return Gaussian(resolution, reach), spread
 
 
-def _coincidence(measure: Measure) -> float:
-    """The chance that two draws from the measure are the same point."""
-    if isinstance(measure, Streamed) and not measure.needs.potential:
-        weights = measure.projection.weights
-    else:
-        weights = measure.sorted().weights[0]
-    share = 1 / measure.size if weights is None else float(weights @ weights)
+def coincidence(weights: Array) -> float:
+    """The chance that two draws with these weights are the same point."""
+    share = float(weights @ weights)
     if share > 1 - 1e-9:
         raise ValueError("unbiased=True needs at least two rows of positive weight in each of x and y")
     return share
+
+
+def _weights(measure: Measure) -> Array:
+    if not isinstance(measure, Streamed) or measure.needs.potential:
+        return measure.sorted().weights[0]
+    weights, xp = measure.projection.weights, namespace(measure.beside)
+    return (
+        xp.full(measure.size, 1 / measure.size, dtype=xp.float64, device=measure.beside.device)
+        if weights is None
+        else weights
+    )
 
 
 def _subtract(kernels: Kernels, x: Cells, y: Cells) -> tuple[Cells, list[Array]]:

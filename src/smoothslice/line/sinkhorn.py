@@ -171,10 +171,10 @@ class Sinkhorn(NamedTuple):
             across, within = extend(probes, other, potential), extend(probes, own, own_potential)
             return Variation(across.slope - within.slope, across.potential - within.potential)
 
-        own = (g + f.potential)[rows:] / 2  # each alone has a free constant on every isolated cluster
+        own = (g + f)[rows:] / 2  # each alone has a free constant on every isolated cluster
         return value, (
             variation(x.probes, a, own[:rows], b, g[:rows]),
-            variation(y.probes, b, own[rows:], a, f.potential[:rows]),
+            variation(y.probes, b, own[rows:], a, f[:rows]),
         )
 
 

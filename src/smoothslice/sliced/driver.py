@@ -67,8 +67,7 @@ class Driver:
             require_memory(
                 100.0 * self.size, f"sorting {self.size:,} rows", "use fewer rows or a larger sigma"
             )
-            for block in split(group.stop - group.start, held):
-                rows = slice(group.start + block.start, group.start + block.stop)
+            for rows in split(group, held):
                 values.append(self._block(self._sorted, directions, rows, shares))
         return values[0] if len(values) == 1 else namespace(directions).concat(values)
 

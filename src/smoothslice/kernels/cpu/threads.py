@@ -132,15 +132,11 @@ def map_rows(task: Callable[[slice], Any], rows: int, length: int, cost: float) 
     return map_tasks(task, split(rows, min(-(-rows // count), 2 * _CACHE_NUMBERS // length)))
 
 
+def map_groups(task: Callable[[slice], Any], rows: int, cost: float) -> list[Any]:
+    return map_tasks(task, split(rows, -(-rows // _task_count(rows * cost))))
+
+
 def map_points(task: Callable[[list[slice]], Any], projection: Projection) -> list[Any]:
     (size, dim), rows = projection.sample.shape, projection.directions.shape[0]
-    count = _task_count(size * (rows + 4) * (1 + dim / 32))
     most = max(128, _CACHE_NUMBERS // max(rows, dim // 4))
-    groups = [
-        [
-            slice(group.start + block.start, group.start + block.stop)
-            for block in split(group.stop - group.start, most)
-        ]
-        for group in split(size, -(-size // count))
-    ]
-    return map_tasks(task, groups)
+    return map_groups(lambda group: task(split(group, most)), size, (rows + 4) * (1 + dim / 32))

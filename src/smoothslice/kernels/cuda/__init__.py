@@ -1,5 +1,6 @@
 """The primitives for CUDA tensors, in Triton where that pays. `portable` documents each one."""
 
+from smoothslice.kernels.cuda.cloud import cloud_average
 from smoothslice.kernels.cuda.lattice import accumulate, deposit, layout, read, runs
 from smoothslice.kernels.cuda.matching import match_atoms, match_lattices
 from smoothslice.kernels.cuda.random import add_noise, orthonormalise
@@ -7,32 +8,42 @@ from smoothslice.kernels.cuda.softmin import softmin
 from smoothslice.kernels.cuda.sorting import search, sort, unsort
 from smoothslice.kernels.cuda.streaming import gather, spread
 from smoothslice.kernels.portable import (
+    BLOCK_ENTRIES,
     BLOCK_POINTS,
     SINGLE_PRECISION,
     evaluate,
+    gibbs,
     levels,
+    map_groups,
     map_points,
     map_rows,
     neighbour_changes,
     permute,
     session,
+    sweep,
 )
 
 MAX_DIRECTIONS = 1024
 STREAMS = True
+FUSES_CLOUDS = True
 
 __all__ = [
+    "BLOCK_ENTRIES",
     "BLOCK_POINTS",
+    "FUSES_CLOUDS",
     "MAX_DIRECTIONS",
     "SINGLE_PRECISION",
     "STREAMS",
     "accumulate",
     "add_noise",
+    "cloud_average",
     "deposit",
     "evaluate",
     "gather",
+    "gibbs",
     "layout",
     "levels",
+    "map_groups",
     "map_points",
     "map_rows",
     "match_atoms",
@@ -47,5 +58,6 @@ __all__ = [
     "softmin",
     "sort",
     "spread",
+    "sweep",
     "unsort",
 ]

@@ -5,6 +5,7 @@ from smoothslice.kernels.portable.basics import (
     MAX_DIRECTIONS,
     SINGLE_PRECISION,
     add_noise,
+    map_groups,
     map_points,
     map_rows,
     orthonormalise,
@@ -14,15 +15,20 @@ from smoothslice.kernels.portable.basics import (
     sort,
     unsort,
 )
+from smoothslice.kernels.portable.gibbs import gibbs, sweep
 from smoothslice.kernels.portable.lattice import accumulate, deposit, evaluate, layout, read, runs
 from smoothslice.kernels.portable.matching import levels, match_atoms, match_lattices, neighbour_changes
 from smoothslice.kernels.portable.softmin import softmin
 
 # Tuned back ends can spread a sample without holding its slices; here they are sorted instead.
 STREAMS = False
+FUSES_CLOUDS = False  # whether there is a `cloud_average`, which never holds a block of costs
+BLOCK_ENTRIES = 2**23  # of a cost matrix, computed at once
 
 __all__ = [
+    "BLOCK_ENTRIES",
     "BLOCK_POINTS",
+    "FUSES_CLOUDS",
     "MAX_DIRECTIONS",
     "SINGLE_PRECISION",
     "STREAMS",
@@ -30,8 +36,10 @@ __all__ = [
     "add_noise",
     "deposit",
     "evaluate",
+    "gibbs",
     "layout",
     "levels",
+    "map_groups",
     "map_points",
     "map_rows",
     "match_atoms",
@@ -45,5 +53,6 @@ __all__ = [
     "session",
     "softmin",
     "sort",
+    "sweep",
     "unsort",
 ]

@@ -21,6 +21,11 @@ def map_rows(task: Callable[[slice], Any], rows: int, length: int, cost: float) 
     return [task(block) for block in split(rows, BLOCK_POINTS // length)]
 
 
+def map_groups(task: Callable[[slice], Any], rows: int, cost: float) -> list[Any]:
+    """Run `task` on a few groups of rows, each row taking about `cost` nanoseconds."""
+    return [task(slice(0, rows))]
+
+
 def map_points(task: Callable[[list[slice]], Any], projection: Projection) -> list[Any]:
     """Run `task` on groups of blocks of the sample's points."""
     return [task(split(projection.sample.shape[0], BLOCK_POINTS // max(projection.directions.shape)))]
