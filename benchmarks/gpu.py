@@ -1,6 +1,7 @@
 """Value and gradient on a CUDA GPU, beside the peers. An argument selects rows by regular expression."""
 
 import sys
+from functools import partial
 
 import harness
 import peers
@@ -56,6 +57,48 @@ def against_geomloss(name, divergence, sigma, target, **options):
     )
 
 
+def flash_peers(x, y, reg, tol):
+    """flash-sinkhorn at each setting, with the fewest iterations (to 25%) that reach `tol`."""
+    from flash_sinkhorn import SamplesLoss
+
+    def solver(**options):
+        return partial(
+            SamplesLoss("sinkhorn", potentials=True, debias=False, normalize=False, **options), x, y
+        )
+
+    for tf32 in (True, False):
+        count = 25
+        while count < 8000:
+            call = solver(
+                backend="alternating",
+                eps=reg,
+                n_iters=count,
+                use_epsilon_scaling=False,
+                allow_tf32=tf32,
+                autotune=False,
+            )
+            error = peers.marginal_error(x, y, *call(), reg)
+            if error <= tol:
+                break
+            count = int(count * (2 if error > 5 * tol else 1.25))
+        yield Peer(f"flash-sinkhorn, {count:,} iterations, error {error:.0e}{', TF32' * tf32}", call, 4)
+        if error <= tol:
+            return
+
+
+def transport(n, d):
+    x, y = (torch.tensor(z, device="cuda") for z in peers.clusters(n, d))
+    reg = 0.01 * peers.mean_cost(x, y)
+    ours = partial(ss.sinkhorn, x, y, reg=reg, tol=1e-3)
+    solved = ours()
+    return Row(
+        f"Sinkhorn to 1e-3, ten clusters, ({n:,}, {d}), {solved.iterations} passes",
+        ours,
+        list(flash_peers(x, y, reg, 1e-3)),
+        error=lambda: peers.marginal_error(x, y, solved.f, solved.g, reg),
+    )
+
+
 def rows():
     for shape, target in (((1_000_000, 50, 256), 6), ((100_000, 128, 512), 4)):
         yield wasserstein(*shape, 3.0, target)
@@ -78,6 +121,8 @@ if __name__ == "__main__":
     print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}\n")
     harness.BURST_SECONDS = 0.05
     report(rows(), *sys.argv[1:2], wait=torch.cuda.synchronize)
+    if not sys.argv[1:] or sys.argv[1] == "clusters":
+        report((transport(n, d) for n in (10_000, 50_000) for d in (3, 64)), wait=torch.cuda.synchronize)
     row = wasserstein(1_000_000, 50, 256, 3.0)
     print(
         f"\nPeak MB, {row.job}: ours {peak_megabytes(row.ours):,.0f}, snippet {peak_megabytes(row.peers[0].call):,.0f}"

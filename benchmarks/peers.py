@@ -61,3 +61,29 @@ def with_gradient(loss, x, y, *args, **options):
     """A call that computes the loss and its gradient in x, as a training step does."""
     x, y = torch.as_tensor(x).detach().requires_grad_(), torch.as_tensor(y)
     return lambda: torch.autograd.grad(loss(x, y, *args, **options), x)
+
+
+def clusters(n, d, seed=0):
+    """Two samples of one mixture of ten Gaussians."""
+    rng = np.random.default_rng(seed)
+    centres = 3 * rng.normal(size=(10, d))
+    return [
+        (centres[rng.integers(10, size=n)] + rng.normal(size=(n, d))).astype(np.float32) for _ in range(2)
+    ]
+
+
+def mean_cost(x, y):
+    return float((x**2).sum(1).mean() + (y**2).sum(1).mean() - 2 * x.mean(0) @ y.mean(0))
+
+
+def marginal_error(x, y, f, g, reg):
+    """The larger L1 error of the plan exp((f + g - cost) / reg) / (n m), in float64."""
+    x, y, f, g = (torch.as_tensor(z).double() for z in (x, y, f, g))
+    rows, columns = [], 0
+    for block, potential in zip(x.split(1024), f.reshape(-1).split(1024), strict=True):
+        plan = ((potential[:, None] + g.reshape(-1) - torch.cdist(block, y) ** 2) / reg).exp() / (
+            len(x) * len(y)
+        )
+        rows.append(plan.sum(1))
+        columns = columns + plan.sum(0)
+    return max((sums - 1 / len(sums)).abs().sum().item() for sums in (torch.cat(rows), columns))

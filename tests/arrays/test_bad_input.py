@@ -95,6 +95,11 @@ def test_mixed_devices():
         ss.sliced_wasserstein(torch.tensor(X), torch.tensor(X, device="meta"))
 
 
+def test_sinkhorn_refuses_a_huge_dense_plan():
+    with pytest.raises(ss.TooLargeError, match="quadratic"):
+        ss.sliced_sinkhorn([0.0, 1], [0.0, 2], sigma=1, p=1, reg=1e-3, directions=1)
+
+
 def test_unbiased_mmd_needs_two_rows():
     with pytest.raises(ValueError, match="unbiased=True needs at least two rows"):
         ss.sliced_mmd(X, X, y_weights=[0, 0, 1, 0], unbiased=True)

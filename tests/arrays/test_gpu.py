@@ -117,6 +117,25 @@ def test_more_than_two_to_the_31_elements(sigma):
     assert found.item() == pytest.approx(4096 / len(x) * 1e6 / 2, rel=1e-2 if sigma else 1e-6)
 
 
+@pytest.mark.parametrize("dim", [3, 64])
+@pytest.mark.parametrize(
+    "loss",
+    [
+        lambda x, y: ss.sinkhorn(x, y).value,
+        ss.sinkhorn_divergence,
+        ss.mmd,
+        lambda x, y: ss.mmd(x, y, kernel="energy"),
+    ],
+)
+def test_point_clouds(loss, dim):
+    def unsliced(x, y, **_):
+        return loss(x, 1.2 * y + 0.1)
+
+    x, y = pair(2500, 2100, dim)
+    with setting(torch.set_float32_matmul_precision, "medium", "highest"):
+        assert_as_on_cpu(step(unsliced, x, y), unsliced, x, y)
+
+
 def test_jax_arrays_stay_on_the_gpu():
     if jax.default_backend() != "gpu":
         pytest.skip("needs JAX for CUDA")

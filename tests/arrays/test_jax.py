@@ -41,14 +41,23 @@ def test_keys(batches, make_key):
     assert jax.jit(loss)(make_key(1)) == loss(make_key(1)) != loss(make_key(2))
 
 
-def test_without_a_key_a_compiled_loss_draws_fresh_directions(batches):
+def test_without_a_key_a_compiled_loss_changes_directions_with_the_data(batches):
     x, y = jnp.array(batches[:, 0])
-    for loss, argument in (
-        (lambda x: ss.sliced_wasserstein(x, y, directions=3), x),
-        (lambda y: ss.sliced_wasserstein(x, y, directions=3), y),
-    ):
-        compiled = jax.jit(loss)
-        assert compiled(argument) != compiled(argument)
+    compiled = jax.jit(lambda y: ss.sliced_wasserstein(x, y, directions=3))
+    assert abs(np.ptp([compiled(y + k * 1e-6) for k in range(5)]) / compiled(y)) > 1e-3
+    value, slope = jax.value_and_grad(
+        jax.checkpoint(lambda c: ss.sliced_wasserstein(c * x, c * y, directions=1))
+    )(1.0)
+    assert float(slope) == pytest.approx(2 * float(value), rel=1e-4)
+
+
+def test_a_bad_item_under_vmap_spoils_no_other(batches):
+    x, y = jnp.array(batches)
+    assert jnp.isnan(jax.vmap(ss.sliced_wasserstein)(x.at[1].set(jnp.nan), y)).tolist() == [
+        False,
+        True,
+        False,
+    ]
 
 
 def test_bad_values_give_nan_under_jit(batches):

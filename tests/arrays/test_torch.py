@@ -59,6 +59,28 @@ def test_compile_the_other_functions(pair):
     torch.testing.assert_close(gradient(compiled, *pair), gradient(step, *pair))
 
 
+def test_compile_composes_with_func(pair):
+    x, y = (tensor.detach() for tensor in pair)
+    weights = torch.ones_like(x[:, 0])
+
+    def shared_weights(x):
+        return loss(x, y, x_weights=weights, y_weights=weights)
+
+    def compiled(function):
+        torch.compiler.reset()
+        return torch.compile(function, fullgraph=True, backend="aot_eager")
+
+    mapped, batch = torch.vmap(torch.func.grad(shared_weights)), torch.stack([x, 2 * x])
+    torch.testing.assert_close(compiled(mapped)(batch), mapped(batch))
+    with pytest.raises(Exception, match="jvp"):
+        compiled(lambda x: torch.func.jvp(shared_weights, (x,), (x,)))(x)
+    with pytest.raises(Exception, match="no second derivatives"):
+        compiled(torch.func.grad(lambda x: torch.func.grad(shared_weights)(x).square().sum()))(x)
+    annealed = compiled(loss)
+    for sigma in np.linspace(1, 0.1, 12).tolist():
+        torch.testing.assert_close(annealed(x, y, sigma), loss(x, y, sigma))
+
+
 def test_func_transformations(pair):
     x, y = pair
     batch = torch.stack([x, 2 * x]).detach()

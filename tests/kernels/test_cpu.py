@@ -105,6 +105,17 @@ def test_streaming_equals_sorting(rng):
     assert_same(np.take_along_axis(gathered, order, 1), binned.evaluate(cubics))
 
 
+@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 1e-5), (np.float64, 1e-12)])
+def test_gibbs_kernels(dtype, tolerance, rng):
+    costs, bias = rng.exponential(size=(131, 37)).astype(dtype), rng.normal(size=37)
+    scaling, log_mass = rng.uniform(size=37).astype(dtype), rng.normal(size=131)
+    results = []
+    for kernels in (cpu, portable):
+        (kernel, top), columns = kernels.gibbs(costs, bias, 9.0, dtype, None), np.zeros(37)
+        results.append((kernel, top, kernels.sweep(kernel, scaling, top, log_mass, 0.3, columns), columns))
+    assert_same(*results, atol=20 * tolerance)
+
+
 def test_philox_gives_its_published_answer():
     assert philox(*[np.uint32(0)] * 6) == (0x6627E8D5, 0xE169C58D, 0xBC57AC4C, 0x9B00DBD8)
 

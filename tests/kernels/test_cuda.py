@@ -12,6 +12,7 @@ from smoothslice.kernels import portable
 from smoothslice.kernels.types import Projection
 from smoothslice.line.measures import Sorted, Variation
 from smoothslice.line.smoothing import Gaussian, Smoothed
+from smoothslice.transport.cloud import point_cloud
 
 cuda = pytest.importorskip("smoothslice.kernels.cuda")
 pytestmark = pytest.mark.filterwarnings(
@@ -104,6 +105,27 @@ def test_streaming_equals_sorting(weighted, rng):
         cuda.gather(projection, step, streamed, cubics)(slice(0, 30)).gather(1, order),
         binned.evaluate(cubics),
     )
+
+
+@pytest.mark.parametrize(("dim", "p"), [(3, 1.0), (3, 2.0), (70, 2.0)])
+def test_cloud_average(dim, p, rng):
+    x, y, bias, values = map(
+        tensor,
+        (
+            rng.normal(size=(70, dim)),
+            rng.normal(size=(150, dim)),
+            rng.normal(size=150),
+            rng.normal(size=(150, 2)),
+        ),
+    )
+    x[0], bias[:70] = y[80], -torch.inf
+    dense = point_cloud(x, y, p, 1.0, False)
+    for asked in (
+        {"values": values, "cost": False, "slope": False},
+        {"values": None, "cost": True, "slope": True},
+    ):
+        found = cuda.cloud_average(x.float(), y.float(), p, bias, 0.3, *asked.values())
+        assert_same(found, dense.average(bias, 0.3, **asked), atol=1e-3 if dim > 3 else 2e-5)
 
 
 def test_a_table_that_overflows_is_noticed(rng, monkeypatch):

@@ -119,6 +119,20 @@ def test_sinkhorn_exponents(kernels, p):
     check(kernels, "sinkhorn", hard_pair("shifted", 6), exact=extrapolated, sigma=0.3, reg=0.6, p=p)
 
 
+def test_sinkhorn_can_be_negative_above_p_2(tensors):
+    check(
+        tensors, "sinkhorn", (np.array([[-1.0], [1.0]]), np.zeros((1, 1)), None, None), sigma=0, reg=10.0, p=3
+    )
+
+
+@pytest.mark.parametrize("sigma", [3, 100])
+def test_narrow_samples_with_equal_means(tensors, sigma):
+    pair = np.array([[-0.6], [1.4]]), np.array([[0.4]]), None, None
+    check(tensors, "mmd", pair, sigma=sigma, bandwidth=1.0)
+    for p in (1, 2, 3, 4):
+        check(tensors, "wasserstein", pair, sigma=sigma, p=p)
+
+
 def test_sinkhorn_under_wide_smoothing(tensors):
     check(tensors, "sinkhorn", hard_pair("shifted", 8), sigma=100, reg=2000.0)
     x = hard_pair("heavy", 8)[0]

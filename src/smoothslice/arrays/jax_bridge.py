@@ -57,20 +57,16 @@ def is_traced(array: Array) -> bool:
 
 
 def seed(rng: Any, *beside: Array) -> Array:
-    def words(*_: Any) -> Array:
-        return np.asarray(seed_words(rng), dtype=np.uint32)
-
     if isinstance(rng, jax.Array):
         if jnp.issubdtype(rng.dtype, jnp.integer) and rng.shape == ():
             return jnp.stack([rng, rng * 0]).astype(jnp.uint32)
         return jax.random.bits(rng, (2,), jnp.uint32)
-    traced = [array for array in beside if is_traced(array)]
-    if isinstance(rng, int | np.integer) or not traced:
-        return words()
-    seed_words(0 if isinstance(rng, np.random.Generator) else rng)  # a bad rng must not fail in the callback
-    # Drawn while tracing, the seed would freeze the directions for every later call.
-    anchor = constant(traced[0])[(0,) * traced[0].ndim]
-    return jax.pure_callback(words, jax.ShapeDtypeStruct((2,), jnp.uint32), anchor, vmap_method="sequential")
+    words = np.asarray(seed_words(rng), dtype=np.uint32)
+    if not isinstance(rng, int | np.integer):
+        # A seed drawn while tracing would freeze the directions for all of training, so the data are mixed in.
+        for array in filter(is_traced, beside):
+            words = words + jax.lax.bitcast_convert_type(constant(array), jnp.uint32).sum(dtype=jnp.uint32)
+    return words
 
 
 def _on_host(job: Job, wanted: Wanted, inputs: Arrays, cotangent: Array) -> tuple[Array, Arrays]:
@@ -96,7 +92,7 @@ def _staged(job: Job, wanted: Wanted, inputs: Arrays, cotangent: Array) -> tuple
             return _results_like(job, wanted, inputs, lambda shape, dtype: np.full(shape, np.nan, dtype))
 
     def on_host(inputs: Arrays, cotangent: Array) -> tuple[Array, Arrays]:
-        return jax.pure_callback(callback, shapes, inputs, cotangent, vmap_method="broadcast_all")
+        return jax.pure_callback(callback, shapes, inputs, cotangent, vmap_method="sequential")
 
     shapes = _results_like(job, wanted, inputs, jax.ShapeDtypeStruct)
     if not _reaches_gpu():

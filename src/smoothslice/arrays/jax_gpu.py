@@ -41,4 +41,4 @@ def staged(job: Job, wanted: Wanted, shapes: Any) -> Any:
                 for target in targets:
                     target.fill_(torch.nan)
 
-    return buffer_callback(callback, shapes, vmap_method="broadcast_all")
+    return buffer_callback(callback, shapes, vmap_method="sequential")

@@ -9,7 +9,7 @@ def number(name: str, value: Any, *, low: float, high: float = math.inf, above: 
     """A finite real number from `low` (exclusive with `above`) to `high`."""
     if isinstance(value, bool) or not isinstance(value, int | float | numbers.Real):
         raise TypeError(f"{name} must be a plain number, not {type(value).__name__}")
-    value = float(value)
+    value = value if type(value) is float else float(value)  # float() would fix a symbolic number
     if not ((value > low if above else value >= low) and value <= high and value < math.inf):
         limit = "" if high == math.inf else f" and at most {high:g}"
         raise ValueError(

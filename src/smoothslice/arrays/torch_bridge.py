@@ -1,6 +1,6 @@
 """PyTorch tensors, under autograd, `torch.func` and `torch.compile`."""
 
-import ast
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,6 @@ from smoothslice.arrays.job import (
     Wanted,
     framework_threads,
     keeps_gradients,
-    output_shape,
     require_differentiable,
     run,
     scale_gradients,
@@ -92,21 +91,26 @@ def seed(rng: Any, *beside: Array) -> Array:
 
 
 def call(job: Job, inputs: Arrays) -> Array:
-    tracked = torch.is_grad_enabled() and (job.differentiable or not torch.compiler.is_compiling())
-    wanted = tuple([tracked and tensor is not None and tensor.requires_grad for tensor in inputs])
-    if torch.compiler.is_compiling() and not any(wanted):
-        fixed = [None if tensor is None else tensor.detach() for tensor in inputs]
-        return _Job.forward(_Request(job, wanted), None, *fixed)[0]
+    if _is_abstract(inputs[0]):
+        from smoothslice.arrays import torch_compiled
+
+        return torch_compiled.call(job, inputs)
+    return differentiate(job, inputs, run_on_tensors)
+
+
+def differentiate(job: Job, inputs: Arrays, run: Callable[..., list[Array]]) -> Array:
+    tracked = torch.is_grad_enabled()
+    wanted = tuple(tracked and tensor is not None and tensor.requires_grad for tensor in inputs)
     if not keeps_gradients(job, inputs, wanted):
         wanted = (False,) * len(inputs)
-    return _Job.apply(_Request(job, wanted), None, *inputs)[0]
+    return _Job.apply(_Request(job, wanted, run), None, *inputs)[0]
 
 
 class _Request:
     """Not a tuple, which `torch.func` would take apart."""
 
-    def __init__(self, job: Job, wanted: Wanted) -> None:
-        self.job, self.wanted = job, wanted
+    def __init__(self, job: Job, wanted: Wanted, run: Callable[..., list[Array]]) -> None:
+        self.job, self.wanted, self.run = job, wanted, run
 
 
 class _Job(torch.autograd.Function):
@@ -114,18 +118,7 @@ class _Job(torch.autograd.Function):
 
     @staticmethod
     def forward(request: _Request, cotangent: Array, *inputs: Array) -> tuple[Array, ...]:
-        job, wanted = request.job, request.wanted
-        if not _is_abstract(inputs[0]):
-            return tuple(run_on_tensors(job, inputs, cotangent, wanted))
-        # Floats travel apart, since the compiler may have made them symbolic.
-        fixed = tuple([(key, value) for key, value in job.options if not isinstance(value, float)])
-        floats = {key: value for key, value in job.options if isinstance(value, float)}
-        text = f"{(job.name, fixed, tuple(floats))}"
-        return tuple(
-            _operator(
-                text, list(floats.values()), (job.speculative_work, *job.shape), inputs, cotangent, wanted
-            )
-        )
+        return tuple(request.run(request.job, inputs, cotangent, request.wanted))
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: tuple[Array, ...]) -> None:
@@ -135,7 +128,7 @@ class _Job(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, cotangent: Array, *second_order: Array) -> Arrays:
-        if not torch.compiler.is_compiling() and any(part is not None for part in second_order):
+        if any(part is not None for part in second_order):
             raise NotImplementedError("smoothslice has no second derivatives")
         job, wanted = ctx.request.job, ctx.request.wanted
         if cotangent is None:
@@ -145,8 +138,7 @@ class _Job(torch.autograd.Function):
             gradients = scale_gradients(ctx.saved_tensors, cotangent)
         else:
             wanted = tuple(ctx.needs_input_grad[2:])
-            again = _Job.forward if torch.compiler.is_compiling() else _Job.apply
-            gradients = again(_Request(job, wanted), cotangent, *ctx.saved_tensors)[1:]
+            gradients = _Job.apply(_Request(job, wanted, ctx.request.run), cotangent, *ctx.saved_tensors)[1:]
         remaining = iter(gradients)
         return (None, None, *[next(remaining) if want else None for want in wanted])
 
@@ -179,34 +171,3 @@ def run_on_tensors(job: Job, inputs: Arrays, cotangent: Array, wanted: Wanted) -
     finally:
         framework_threads.reset(token)
     return [torch.from_numpy(result).to(device) for result in results] if on_host else results
-
-
-@torch.library.custom_op("smoothslice::job", mutates_args=())
-def _operator(
-    text: str,
-    floats: list[float],
-    sizes: list[int],
-    inputs: list[torch.Tensor | None],
-    cotangent: torch.Tensor | None,
-    wanted: list[bool],
-) -> list[torch.Tensor]:
-    """What compiled graphs call. Eager code goes round it: its first use imports the whole compiler."""
-    name, fixed, keys = ast.literal_eval(text)
-    job = Job(name, (*fixed, *zip(keys, floats, strict=True)), tuple(sizes[1:]), sizes[0])
-    return run_on_tensors(job, tuple(inputs), cotangent, tuple(wanted))
-
-
-@_operator.register_fake
-def _shapes(
-    text: str,
-    floats: list[float],
-    sizes: list[int],
-    inputs: list[Array],
-    cotangent: Array,
-    wanted: list[bool],
-) -> list[Array]:
-    output = inputs[0].new_empty(output_shape(Job("", (), tuple(sizes[1:])), tuple(inputs)))
-    return [
-        output,
-        *(array.new_empty(array.shape) for array, want in zip(inputs, wanted, strict=True) if want),
-    ]

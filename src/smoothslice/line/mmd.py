@@ -12,7 +12,7 @@ from smoothslice.kernels import Kernels
 from smoothslice.kernels.types import Cells
 from smoothslice.line.measures import Measure, Outcome, Streamed, Variation, joint_needs, per_row
 from smoothslice.line.scale import mean_distance
-from smoothslice.line.smoothing import Gaussian, Smoothed, Spread
+from smoothslice.line.smoothing import FULL_REACH, Gaussian, Smoothed, Spread
 
 
 class Mmd(NamedTuple):
@@ -77,10 +77,12 @@ class Mmd(NamedTuple):
         resolution = math.ceil(0.3 * min(self.tol, 1e-4) ** (-1 / 3))
         reach = math.sqrt(14 - 2 * math.log(self.tol))
         spread = Spread(x, y, deviation / resolution)
-        # The unbiased form subtracts the exact peak from lattice sums, which are near it for narrow samples.
-        if self.unbiased and (narrowness := resolution / max(spread.deviation(), 1e-3)) > 3:
-            resolution, reach = math.ceil(resolution * math.sqrt(narrowness / 2)), reach + 2
-            spread = Spread(x, y, deviation / resolution)
+        needed = spread.resolution_needed(resolution, self.tol)
+        # The unbiased form subtracts the exact peak from lattice sums, which narrow samples bring near it.
+        if self.unbiased and (narrowness := resolution / spread.deviation()) > 3:
+            needed = max(needed, math.ceil(resolution * math.sqrt(narrowness / 2)))
+        if needed > resolution:
+            resolution, reach, spread = needed, FULL_REACH, Spread(x, y, deviation / needed)
         return Gaussian(resolution, reach), spread
 
 

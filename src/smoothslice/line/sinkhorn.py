@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from smoothslice.arrays.errors import ConvergenceError, require_memory
+from smoothslice.arrays.errors import ConvergenceError, TooLargeError, require_memory
 from smoothslice.arrays.namespace import Array, join_rows, namespace, pad_rows
 from smoothslice.kernels import Kernels
 from smoothslice.kernels.types import Cells
@@ -16,6 +16,7 @@ from smoothslice.line.smoothing import Gaussian, Smoothed, Spread, reach_for
 
 _DEFAULT_REG = 0.1  # times the cost of the mean distance
 _MAX_REFINEMENTS = 30
+_BANDED_FROM, _MOST_DENSE_NODES = 1.5, 12_000
 _CELL_WIDTH = 0.45  # in blurs, at the default tol
 _CROSSING_ERROR = 5e-3  # measured, for cells one blur wide
 
@@ -114,7 +115,7 @@ class Sinkhorn(NamedTuple):
             allowed = (4 * self.tol) ** 2 * (fits[0].size + fits[1].size) + 1e-24 * (cost.reg / blur) ** 2
             rough = xp.sum(fits[0].errors, axis=1) + xp.sum(fits[1].errors, axis=1) > allowed
             # Close samples differ by the few atoms that cross a cell's edge, so they need narrow cells.
-            noise = xp.sqrt(cost.reg / (2 * size * xp.maximum(value, 1e-16 * cost.reg)))
+            noise = xp.sqrt(cost.reg / (2 * size * xp.maximum(xp.abs(value), 1e-16 * cost.reg)))
             widest = blur * (self.tol / (_CROSSING_ERROR * noise)) ** 0.25
             (again,) = xp.nonzero(rough | (width > widest))
             if not again.shape[0] or all(side.exact for side in sides):
@@ -137,6 +138,11 @@ class Sinkhorn(NamedTuple):
         xp = namespace(cost.reg)
         rows = cost.reg.shape[0]
         a, b = _same_length(x.nodes, y.nodes)
+        if self.p < _BANDED_FROM and a.points.shape[1] > _MOST_DENSE_NODES:
+            raise TooLargeError(
+                f"for p below {_BANDED_FROM} the cost is quadratic, and these slices need {a.points.shape[1]:,} nodes, "
+                f"past the limit of {_MOST_DENSE_NODES:,}; raise reg, tol or p, or use sliced_wasserstein"
+            )
         sources, targets = join_rows([a, a, b]), join_rows([b, a, b])
         costs = Cost(self.p, *(xp.tile(part, (3,)) for part in cost[1:]))
         start = monotone.potential(kernels, b, a, self.p)
@@ -157,7 +163,7 @@ class Sinkhorn(NamedTuple):
             )
 
         g, f, values = solve(kernels, sources, targets, costs, start, settled)
-        value = xp.clip(divergence(values), min=0.0)
+        value = xp.clip(divergence(values), min=0.0 if self.p <= 2 else -math.inf)
         if not with_variations and x.exact and y.exact:
             return value, None
 

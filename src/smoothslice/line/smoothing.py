@@ -9,17 +9,20 @@ import functools
 import math
 from collections.abc import Callable
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from smoothslice.arrays.errors import require_memory
 from smoothslice.arrays.namespace import Array, join_rows, namespace
+from smoothslice.arrays.speculation import expect, speculating
 from smoothslice.kernels import Kernels
 from smoothslice.kernels.types import Cells, Lattice
 from smoothslice.line.measures import Binned, Measure, Outcome, Variation
 
 SPLINE_ORDER = 4
+FULL_REACH = 8.3  # past which the mass is lost in round-off
+_FEW_CELLS = 12
 _BYTES_PER_NODE = 200
 
 
@@ -105,15 +108,34 @@ class Spread:
             for m, binned in self._sides
         )
 
+    def _means_and_variances(self) -> list[tuple[Array, Array]]:
+        """Of each side, in cells."""
+        results = []
+        for _, ((index, moments), _) in self._sides:
+            xp, (mass, first, second) = namespace(index), (moments[:, :, k] for k in range(3))
+            mean = xp.sum(mass * index + first, axis=1)
+            offset = index - mean[:, None]
+            results.append((mean, xp.sum((mass * offset + 2 * first) * offset + second, axis=1)))
+        return results
+
     def deviation(self) -> float:
         """The root of the sum of both variances, in cells, on the row where that is least."""
-        xp = namespace(self._sides[0][0].beside)
-        variance: Array = 0.0
-        for _, ((index, moments), _) in self._sides:
-            mass, first, second = (moments[:, :, k] for k in range(3))
-            offset = index - xp.sum(mass * index + first, axis=1, keepdims=True)
-            variance = variance + xp.sum(mass * offset**2 + 2 * offset * first + second, axis=1)
-        return math.sqrt(max(0.0, float(xp.min(variance))))
+        (_, x), (_, y) = self._means_and_variances()
+        return math.sqrt(max(1e-6, float(namespace(x).min(x + y))))
+
+    def resolution_needed(self, resolution: Any, tol: float) -> Any:
+        """More than `resolution` if the samples fit inside a cell, and differ in width more than in mean.
+
+        The spline gets such a difference right only to second order.
+        """
+        if not speculating() and max(binned.cells.index.shape[1] for _, binned in self._sides) > _FEW_CELLS:
+            return resolution
+        (x_mean, x_variance), (y_mean, y_variance) = self._means_and_variances()
+        widths = (x_variance + y_variance < 1) * (x_variance - y_variance) / resolution
+        means = x_mean - y_mean
+        if expect(0.3 * (widths @ widths) <= tol * resolution**2 * (means @ means), recoverable=True):
+            return resolution
+        return max(resolution, math.ceil(min(2 * resolution / self.deviation(), 0.8 / math.sqrt(tol))))
 
     def widest_gap(self) -> float:
         """The longest run of empty cells."""

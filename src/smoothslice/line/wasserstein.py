@@ -19,6 +19,7 @@ from smoothslice.line.measures import (
     per_row,
 )
 from smoothslice.line.smoothing import (
+    FULL_REACH,
     SPLINE_ORDER,
     Gaussian,
     Smoothed,
@@ -31,8 +32,14 @@ _VALUE_ERROR, _SHIFT_ERROR, _SLOPE_ERROR = 0.07, 0.004, 0.08
 
 
 def fine_gaussian(tol: float, p: float) -> Gaussian:
-    """The rule is of fourth order. Below p = 2 the cost has a kink, which needs more nodes."""
-    return Gaussian(math.ceil((0.8 if p >= 2 else 1.2) * min(tol, 1e-3) ** -0.25), reach_for(tol))
+    """The rule is of fourth order. Below p = 2 the cost has a kink, which needs more nodes.
+
+    Above it the cost magnifies the far tails.
+    """
+    return Gaussian(
+        math.ceil((0.8 if p >= 2 else 1.2) * min(tol, 1e-3) ** -0.25),
+        reach_for(tol) if p <= 2 else FULL_REACH,
+    )
 
 
 def variation_on_lattice(smoothed: Smoothed, matched: Matched, step: float, needs: Variation) -> Variation:
@@ -84,6 +91,12 @@ class Wasserstein(NamedTuple):
             return Outcome(value, *variations)
 
         spread = Spread(x, y, per_row(step, x))
+        if (
+            self.p != 2
+            and (needed := spread.resolution_needed(gaussian.resolution, self.tol)) > gaussian.resolution
+        ):
+            gaussian, step = Gaussian(needed, FULL_REACH), self.sigma / needed
+            spread = Spread(x, y, per_row(step, x))
         length = spread.length(gaussian)
         if (
             isinstance(x, Streamed)

@@ -110,8 +110,7 @@ def sliced(
 
     def shares(rows: slice, values: Array) -> Array:
         share = as_float64(cotangent[rows]) if reduction == "none" else xp.full_like(values, 1 / count)
-        # Zero is a divergence's least value, so the gradient there is zero too.
-        return share if settings.get("unbiased") else xp.where(values > 0, share, 0.0)
+        return xp.where(values != 0, share, 0.0)  # equal measures have no gradient, whatever round-off says
 
     with kernels_for(x).session():
         problem = Problem(inputs, wanted, count, sigma, smoothing)

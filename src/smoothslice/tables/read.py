@@ -15,6 +15,7 @@ _OFFLINE: dict[str, str | bool | int | float | list[str]] = {
     "autoload_known_extensions": False,
 }
 _MOST_TITLE_ROWS = 20
+_MISSING = ("", "?", "n/a", "na", "nan", "null")
 
 
 class Table(NamedTuple):
@@ -57,10 +58,13 @@ def _read_array(path: Path) -> tuple[None, Array]:
 def _read_columns(path: Path) -> tuple[list[str] | None, Array]:
     pattern = glob.escape(str(path.resolve()))
     is_parquet = path.suffix.lower() in (".parquet", ".pq")
+    skipped = 0
     with duckdb.connect(config=_OFFLINE) as connection:
         if is_parquet:
             table = connection.read_parquet(pattern, hive_partitioning=False)
         else:
+            sniff = "SELECT SkipRows FROM sniff_csv(?, header = false, comment = '', all_varchar = true)"
+            (skipped,) = connection.execute(sniff, [pattern]).fetchall()[0]
             table = connection.read_csv(
                 pattern, header=False, comment="", all_varchar=True, hive_partitioning=False
             )
@@ -82,6 +86,10 @@ def _read_columns(path: Path) -> tuple[list[str] | None, Array]:
             if any(cells[1:]) or len(cells) == 1:  # otherwise a title
                 names = cells
                 break
+        if skipped and names is None:  # above a header they would be a title; here they are data
+            raise ValueError(
+                f"rows differ in length: line {skipped + 1} has more fields than the lines before it"
+            )
         values = values[first:]
         if (
             np.isnan(values[:, -1]).all() and not (names and names[-1]) and len(columns) > 1
@@ -89,20 +97,23 @@ def _read_columns(path: Path) -> tuple[list[str] | None, Array]:
             names, values = names and names[:-1], values[:, :-1]
         if names and "" in names:
             raise ValueError(
-                f"column {names.index('') + 1} has no name; remove it if it is a row index or empty"
+                f"column {names.index('') + 1} has no name: it is a row index, or the header is split over two rows"
             )
         if np.isnan(values).any():
             row, column = np.argwhere(np.isnan(values))[0].tolist()
             if text := text_of(first + row)[column]:
                 raise ValueError(
                     f"{_place(names, row, column)} holds {text[:40]!r}, which is not a number "
-                    "(numbers take a decimal point and no thousands separator)"
+                    "(use a decimal point, one of , ; | or tab between fields, and rows of equal length)"
                 )
     return names, values
 
 
 def _is_header(first_row: list[str], values: Array) -> bool:
-    if any(text and np.isnan(value) for text, value in zip(first_row, values[0], strict=True)):
+    if any(
+        text.lower() not in _MISSING and np.isnan(value)
+        for text, value in zip(first_row, values[0], strict=True)
+    ):
         return True
     # pandas numbers the columns that have no names.
     numbers = [text for text in first_row if text]

@@ -75,7 +75,7 @@ def cloud_divergence(
         fine, start = tol, None
         while True:
             value, own, across = _three_problems(problem, fine, max_iter, start)
-            size = entropy.reg * float(xp.sum(problem.a + problem.b)) / 2
+            size = entropy.reg * float(xp.sum(problem.a) + xp.sum(problem.b)) / 2
             needed = max(
                 _FINEST_TOL,
                 min(0.3 * math.sqrt(tol * abs(value) / size), tol * math.sqrt(100 * abs(value) / size)),

@@ -124,7 +124,14 @@ class _SemiDual:
         error = self.error(point)
         if step or not self._errors or error != self._errors[-1]:
             self._errors.append(error)
-        return self._xp.full_like(gap, error <= self.tol) > 0
+        if error > self.tol:
+            return self.reg < 0
+        # A little misplaced mass still matters if it is an outlier's. This is the primal less the dual value.
+        excess = self._xp.vecdot(point.residual, point.potential)
+        size, entropy = abs(point.value), self.reg * self._masses[1]
+        return (abs(excess) <= self.tol * (size + entropy)) & (
+            gap <= 0.3 * self.tol * size + self.precision**1.5 * entropy
+        )
 
     def start(self, g: Array) -> Point:
         """Columns far from their mass get exact half-steps, since the ascent moves in short ones."""
@@ -134,6 +141,10 @@ class _SemiDual:
         if bool(xp.all((columns >= 1e-5 * target) & (columns <= 1e5 * target))):
             return point
         return self.evaluate(self._entropy.transform(self._geometry.transposed(), f, self._a)[None])
+
+
+def _polished(geometry: Geometry, tol: float) -> float:
+    return max(1e-5 * tol, geometry.precision) if math.prod(geometry.shape) <= _TINY_ENTRIES else tol
 
 
 def solve(
@@ -166,8 +177,8 @@ def solve(
             problem, problem.start(g), min(budget, max_iter // (2 * stages)) if stage else budget
         )
         g = point.potential[0]
-    if converged and math.prod(geometry.shape) <= _TINY_ENTRIES:
-        problem.tol = max(1e-5 * tol, geometry.precision)
+    if converged and _polished(geometry, tol) < tol:
+        problem.tol = _polished(geometry, tol)
         polished, _ = ascend(problem, point, max(0, min(_POLISH_STEPS, max_iter - len(errors))))
         point = min(polished, point, key=problem.error)
     errors[-1] = problem.error(point)
@@ -209,11 +220,12 @@ def solve_symmetric(geometry: Geometry, a: Array, entropy: Entropy, *, tol: floa
     xp = namespace(a)
     errors: list[float] = []
     problem, g = _SemiDual(geometry, a, a, entropy, errors), xp.zeros_like(a)
+    polished = _polished(geometry, tol)
     for _ in range(max_iter):
         point = problem.evaluate(g[None])
         f = point.details[0][0]
         errors.append(problem.error(point))
-        if errors[-1] <= tol and len(errors) > 1:
+        if errors[-1] <= (polished if len(errors) < _POLISH_STEPS else tol):
             break
         g = (f + g) / 2
     g = (f + point.potential[0]) / 2

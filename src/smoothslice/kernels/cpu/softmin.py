@@ -49,14 +49,17 @@ def _one_row(
             stop = band[i + stride, 1] if i + stride < n else m
             start, stop = min(start, stop - 1), max(stop, start + 1)  # round-off can cross them
             point, best, count = sources[_POINT, i], -np.inf, _U64(_whole_vectors(stop - start))
+            if p is not None and p != 1:  # apart, since a power stops the next loop from vectorising
+                for j in range(_U64(start), _U64(start) + count):
+                    plan[j], slope[j] = cost_and_slope(point - t[j], p)
             for k in range(count):
                 j = _U64(start) + k
                 gap = point - t[j]
                 if p is None:
                     plan[j] = bias[j] - gap * gap
                 else:
-                    cost, slope[j] = cost_and_slope(gap, p)
-                    plan[j] = bias[j] - (self_cost if gap == 0 else cost)
+                    slope[j] = np.float64(gap > 0) - np.float64(gap < 0) if p == 1 else slope[j]
+                    plan[j] = bias[j] - (self_cost if gap == 0 else abs(gap) if p == 1 else plan[j])
                 best = plan[j] if plan[j] > best else best
             if stride > 1:  # the last atoms bound no others, and their bands are tight already
                 end, cutoff = start + np.int64(count), best - SOFTMIN_DEPTH * reg

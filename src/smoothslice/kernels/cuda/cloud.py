@@ -91,7 +91,7 @@ def _average(
             sums = sums * fade[:, None] + tl.dot(
                 plan, _tile(values, j, m, out, width), input_precision="tf32x3"
             )
-    at, lead = stats + 4 * (part * n + i), (i < n) & (tl.program_id(2) == 0)
+    at, lead = stats + 4 * (part * n + i), i < tl.where(tl.program_id(2) == 0, n, 0)
     tl.store(at, top, lead)
     tl.store(at + 1, total, lead)
     tl.store(at + 2, costs, lead)
