@@ -19,6 +19,7 @@ test: $(VENV)/.dev-installed $(VENV)/.kernels-fresh
 bench: $(VENV)/.bench-installed $(VENV)/.kernels-fresh
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python benchmarks/sliced.py
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python benchmarks/limits.py
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python benchmarks/transport.py
 
 # Numba's cache misses a change to a constant or helper in another file.
 $(VENV)/.kernels-fresh: src/smoothslice/kernels/types.py $(wildcard src/smoothslice/kernels/cpu/*.py) | $(BIN)/python

@@ -119,11 +119,12 @@ def peak_megabytes(call):
 
 if __name__ == "__main__":
     print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}\n")
-    harness.BURST_SECONDS = 0.05
+    harness.BURST_SECONDS, harness.REST_SECONDS = 0.05, 0
     report(rows(), *sys.argv[1:2], wait=torch.cuda.synchronize)
     if not sys.argv[1:] or sys.argv[1] == "clusters":
         report((transport(n, d) for n in (10_000, 50_000) for d in (3, 64)), wait=torch.cuda.synchronize)
     row = wasserstein(1_000_000, 50, 256, 3.0)
     print(
-        f"\nPeak MB, {row.job}: ours {peak_megabytes(row.ours):,.0f}, snippet {peak_megabytes(row.peers[0].call):,.0f}"
+        f"\nPeak MB, {row.job}: ours {peak_megabytes(row.ours):,.0f}, "
+        f"snippet {peak_megabytes(row.peers[0].call):,.0f}"
     )

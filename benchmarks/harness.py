@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROUNDS = 5
-BURST_SECONDS = 0.25  # long enough for the previous contender's threads to stop spinning
+BURST_SECONDS = 0.25
+REST_SECONDS = 0.15  # for the previous contender's idle threads to stop spinning
 SLOW_SECONDS = 3.0  # a call this long needs no warm-up, and is timed in fewer rounds
 
 
@@ -46,6 +47,7 @@ def medians(calls: list[Callable[[], object]], wait: Callable[[], object] = lamb
         for call, times, is_slow in zip(calls, rounds, slow, strict=True):
             if is_slow and times and (times[0] > SLOW_SECONDS or number > 3):
                 continue
+            time.sleep(REST_SECONDS)
             burst = [_once(call, wait)]
             while sum(burst) < BURST_SECONDS:
                 burst.append(_once(call, wait))

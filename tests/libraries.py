@@ -39,7 +39,7 @@ class Portable(Torch):
     def __enter__(self):
         self.enter_context(mock.patch("smoothslice.arrays.torch_bridge.HOST_DEVICES", ()))
         self.enter_context(mock.patch("smoothslice.kernels.TRITON_DEVICES", ()))
-        self.enter_context(mock.patch("smoothslice.arrays.cuda_launch.has_triton", lambda: False))
+        self.enter_context(mock.patch("smoothslice.arrays.cuda_launch.has_triton", return_value=False))
         return self
 
 

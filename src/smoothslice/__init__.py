@@ -5,8 +5,12 @@ from smoothslice.sliced.custom import sliced_divergence
 from smoothslice.sliced.directions import random_directions
 from smoothslice.sliced.divergences import sliced_mmd, sliced_sinkhorn, sliced_wasserstein
 from smoothslice.sliced.maximum import MaxSliced, max_sliced_wasserstein
+from smoothslice.transport.barycenter import barycenter
+from smoothslice.transport.colors import transfer_colors
 from smoothslice.transport.divergence import sinkhorn_divergence
+from smoothslice.transport.grid_barycenter import grid_barycenter
 from smoothslice.transport.mmd import mmd
+from smoothslice.transport.on_grids import grid_sinkhorn, grid_sinkhorn_divergence
 from smoothslice.transport.sinkhorn import Transport, sinkhorn, sinkhorn_from_cost
 
 __version__ = "0.1.0"
@@ -16,6 +20,10 @@ __all__ = [
     "MaxSliced",
     "TooLargeError",
     "Transport",
+    "barycenter",
+    "grid_barycenter",
+    "grid_sinkhorn",
+    "grid_sinkhorn_divergence",
     "max_sliced_wasserstein",
     "mmd",
     "random_directions",
@@ -26,4 +34,5 @@ __all__ = [
     "sliced_mmd",
     "sliced_sinkhorn",
     "sliced_wasserstein",
+    "transfer_colors",
 ]

@@ -1,13 +1,11 @@
 import gzip
 import json
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import smoothslice as ss
-from smoothslice.cli import main
 
 duckdb = pytest.importorskip("duckdb")
 
@@ -15,14 +13,8 @@ CLEAN = "a,b\n1.5,2\n-3,4\n5,6.25\n7,8\n"
 
 
 @pytest.fixture
-def run(monkeypatch, capsys):
-    def command(*arguments):
-        monkeypatch.setattr(sys, "argv", ["smoothslice", "compare", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stopped:
-            main()
-        return stopped.value.code, *capsys.readouterr()
-
-    return command
+def run(command):
+    return lambda *arguments: command("compare", *arguments)
 
 
 @pytest.fixture

@@ -54,6 +54,7 @@ def test_basics(rng):
     (s, a), (t, _) = atoms(rng, 50), atoms(rng, 30)
     agree("orthonormalise", rng.normal(size=(2, 7, 9)))
     agree("search", s, t)
+    agree("lift", np.where(a > 0, 100 * s, -np.inf), 2.0, 500.0)
     agree("levels", a)
     agree("runs", np.floor(s))
     label, ends = cpu.runs(np.floor(s))

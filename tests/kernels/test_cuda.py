@@ -1,4 +1,4 @@
-"""Each Triton kernel against the portable primitive: on the GPU with --device=cuda, and otherwise interpreted."""
+"""Each Triton kernel against the portable primitive: interpreted, or with --device=cuda on a GPU."""
 
 import numpy as np
 import pytest

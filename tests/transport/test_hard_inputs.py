@@ -112,6 +112,40 @@ def test_gradients(autodiff):
     assert found == close([-0.0057331326454, -0.1710865775257])
 
 
+def pixel(shape, place):
+    image = np.zeros(shape)
+    image[place] = 1
+    return image
+
+
+def test_grids(library):
+    a, b = (library.array(pixel((6, 10), place)) for place in ((1, 2), (4, 6)))
+    assert float(ss.grid_sinkhorn_divergence(a, b, reg=0.02, spacing=0.1)) == close(0.25)
+
+    def middle(places, **options):
+        found = library.numpy(
+            ss.grid_barycenter([library.array(pixel((9, 9), place)) for place in places], **options)
+        )
+        assert found.sum() == close(1)
+        return found[4, 4]
+
+    assert middle([(2, 2), (6, 6)], reg=0.05) == pytest.approx(1, abs=1e-3)
+    assert middle([(0, 0), (8, 8)], reg=0.002, debias=False) == close(0.9983833820571058)
+    ramp = np.array([0.5, 0.25, 0.125, 0.0625, 0.0625])
+    found = ss.grid_barycenter(
+        library.array([ramp, ramp[::-1]]), weights=[0.25, 0.75], reg=0.05, debias=False
+    )
+    assert library.numpy(found) == close(
+        [
+            0.07682405033564253,
+            0.12730781199237692,
+            0.2403014451786128,
+            0.3341218882155548,
+            0.22144480427781296,
+        ]
+    )
+
+
 def test_unsupported_derivatives_raise(autodiff):
     y = autodiff.array(Y)
     for part in (

@@ -63,7 +63,7 @@ def seed(rng: Any, *beside: Array) -> Array:
         return jax.random.bits(rng, (2,), jnp.uint32)
     words = np.asarray(seed_words(rng), dtype=np.uint32)
     if not isinstance(rng, int | np.integer):
-        # A seed drawn while tracing would freeze the directions for all of training, so the data are mixed in.
+        # A seed drawn while tracing would freeze the directions in training, so the data are mixed in.
         for array in filter(is_traced, beside):
             words = words + jax.lax.bitcast_convert_type(constant(array), jnp.uint32).sum(dtype=jnp.uint32)
     return words

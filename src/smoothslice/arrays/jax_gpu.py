@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import torch
 from jax.experimental.buffer_callback import buffer_callback
+from torch.utils.dlpack import from_dlpack
 
 from smoothslice.arrays.errors import ConvergenceError
 from smoothslice.arrays.job import Arrays, Job, Wanted
@@ -20,7 +21,7 @@ def _run(job: Job, wanted: Wanted, arrays: Arrays, lend: Any) -> list[Array]:
 
 
 def eager(job: Job, wanted: Wanted, inputs: Arrays, cotangent: Array) -> tuple[Array, Arrays]:
-    results = _run(job, wanted, (*inputs, cotangent), torch.from_dlpack)
+    results = _run(job, wanted, (*inputs, cotangent), from_dlpack)
     torch.cuda.current_stream(results[0].device).synchronize()  # before JAX may reuse the inputs' memory
     arrays = (jnp.from_dlpack(result.contiguous()) for result in results)
     return next(arrays), tuple(next(arrays) if want else None for want in wanted)

@@ -57,7 +57,7 @@ def keeps_gradients(job: Job, inputs: Arrays, wanted: Wanted) -> bool:
 def require_differentiable(job: Job) -> None:
     if not job.differentiable:
         raise NotImplementedError(
-            "of a Transport, only `value` is differentiable; detach the rest, or stop its gradient"
+            "barycenters have no gradient, and of a Transport only `value` is differentiable"
         )
 
 

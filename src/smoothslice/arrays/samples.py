@@ -49,7 +49,7 @@ def real_array(name: str, value: Any, bridge: Any, beside: Array | None) -> Arra
     return array
 
 
-def _as_points(name: str, sample: Array) -> Array:
+def as_points(name: str, sample: Array) -> Array:
     if sample.ndim == 0:
         raise ValueError(f"{name} must have shape (n,), (n, d) or (..., n, d), but is a scalar")
     if 0 in sample.shape:
@@ -70,7 +70,7 @@ def _common_batch(batches: dict[str, tuple[int, ...]]) -> tuple[int, ...]:
     return common
 
 
-def _one_library(given: dict[str, Any]) -> tuple[Any, Array | None]:
+def one_library(given: dict[str, Any]) -> tuple[Any, Array | None]:
     """The bridge for all the arguments, and one of them that has a device."""
     owners = [(name, library_of(value)) for name, value in given.items() if library_of(value) is not None]
     lead, library = owners[0] if owners else ("x", None)
@@ -81,9 +81,9 @@ def _one_library(given: dict[str, Any]) -> tuple[Any, Array | None]:
 
 
 def check_samples(x: Any, y: Any, x_weights: Any, y_weights: Any) -> Samples:
-    bridge, beside = _one_library({"x": x, "y": y, "x_weights": x_weights, "y_weights": y_weights})
-    x = _as_points("x", real_array("x", x, bridge, beside))
-    y = _as_points("y", real_array("y", y, bridge, beside))
+    bridge, beside = one_library({"x": x, "y": y, "x_weights": x_weights, "y_weights": y_weights})
+    x = as_points("x", real_array("x", x, bridge, beside))
+    y = as_points("y", real_array("y", y, bridge, beside))
     if x.shape[-1] != y.shape[-1]:
         raise ValueError(f"x and y differ in dimension: x has {x.shape[-1]} columns and y has {y.shape[-1]}")
     sides = (x_weights, x.shape[-2], "rows of x"), (y_weights, y.shape[-2], "rows of y")
@@ -92,7 +92,7 @@ def check_samples(x: Any, y: Any, x_weights: Any, y_weights: Any) -> Samples:
 
 def check_cost(cost: Any, x_weights: Any, y_weights: Any) -> Samples:
     """The matrix takes the place of x, and y is None."""
-    bridge, beside = _one_library({"cost": cost, "x_weights": x_weights, "y_weights": y_weights})
+    bridge, beside = one_library({"cost": cost, "x_weights": x_weights, "y_weights": y_weights})
     cost = real_array("cost", cost, bridge, beside)
     if cost.ndim < 2 or 0 in cost.shape:
         raise ValueError(
@@ -112,7 +112,8 @@ def _with_weights(bridge: Any, x: Array, y: Array | None, sides: tuple[tuple[Any
             array = real_array(name, array, bridge, x)
             if array.ndim == 0 or array.shape[-1] != size:
                 raise ValueError(
-                    f"{name} must have one entry for each of the {size} {owner}; its shape is {tuple(array.shape)}"
+                    f"{name} must have one entry for each of the {size} {owner}; "
+                    f"its shape is {tuple(array.shape)}"
                 )
             batches[name] = tuple(array.shape[:-1])
             array = bridge.cast(array, bridge.dtypes(array, array)[0])
@@ -124,6 +125,23 @@ def _with_weights(bridge: Any, x: Array, y: Array | None, sides: tuple[tuple[Any
     )
 
 
+def check_collection(name: str, arrays: Any, weights: Any) -> tuple[Any, list[Array], Array | None, Any]:
+    """Several arrays and a weight for each: their bridge, both in working dtypes, and the result's dtype."""
+    if not hasattr(arrays, "__len__") or getattr(arrays, "ndim", 1) == 0 or not len(arrays):
+        raise ValueError(f"{name} must be a list of at least one array")
+    given = {f"{name}[{k}]": array for k, array in enumerate(arrays)}
+    bridge, beside = one_library(given)
+    found = [real_array(label, array, bridge, beside) for label, array in given.items()]
+    if any(0 in array.shape for array in found):
+        raise ValueError(f"{name} has an empty array")
+    working, result = bridge.dtypes(found[0], max(found, key=lambda array: array.itemsize))
+    if weights is not None:
+        weights = bridge.cast(real_array("weights", weights, bridge, found[0]), working)
+        if tuple(weights.shape) != (len(found),):
+            raise ValueError(f"weights must have one entry for each of the {len(found)} {name}")
+    return bridge, [bridge.cast(array, working) for array in found], weights, result
+
+
 def check_finite(name: str, array: Array) -> None:
     xp = namespace(array)
     bad = xp.nonzero(~xp.isfinite(array))
@@ -133,7 +151,7 @@ def check_finite(name: str, array: Array) -> None:
         raise ValueError(f"{name} contains {kind}, first at index {list(where)}; all values must be finite")
 
 
-def normalise_weights(name: str, weights: Array | None) -> tuple[Array | None, Array]:
+def normalise_weights(name: str, weights: Array | None) -> tuple[Array, Array]:
     """Float64 weights of sum 1, and what they were divided by."""
     if weights is None:
         return None, 1.0

@@ -6,14 +6,16 @@ import typer
 
 from smoothslice.arrays.errors import ConvergenceError
 from smoothslice.cli.compare import compare
+from smoothslice.cli.pictures import barycenter, recolor
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-app.command()(compare)
+for command in (compare, recolor, barycenter):
+    app.command()(command)
 
 
 @app.callback()
 def _smoothslice() -> None:
-    """Compare distributions with Gaussian-smoothed sliced divergences."""
+    """Compare distributions and move between them."""
 
 
 def main() -> None:

@@ -34,7 +34,7 @@ class SemiDual(Protocol):
 
 
 class _Memory:
-    """Past moves and the changes in gradient that they made, in the compact form of Byrd, Nocedal and Schnabel."""
+    """Past moves and their changes in gradient, in the compact form of Byrd, Nocedal and Schnabel."""
 
     def __init__(self, size: int, beside: Array) -> None:
         xp, (rows, length) = namespace(beside), beside.shape
@@ -110,5 +110,5 @@ def ascend(problem: SemiDual, point: Point, max_steps: int) -> tuple[Point, bool
 
 
 def sinkhorn_scaling(target: Array, marginal: Array, floor: float) -> Array:
-    """Near 1 over the logarithmic mean of two marginals, which turns their difference into Sinkhorn's step."""
+    """Near 1 / the logarithmic mean of two marginals; times their difference, it is Sinkhorn's step."""
     return 3 / (2 * namespace(target).sqrt(target * marginal) + (target + marginal) / 2 + floor)

@@ -16,7 +16,7 @@ from smoothslice.line.ascent import Point, ascend, sinkhorn_scaling
 from smoothslice.line.measures import Atoms
 
 _MAX_STEPS = 400
-_PATIENCE = 30  # steps, after which a gap at the level of round-off is accepted
+_PATIENCE = 20  # steps, after which errors that round-off could explain are accepted
 _LONGEST_STRETCH = 3.0  # of one spring in one step, in units of reg
 _MASS_NOISE = 1e-13
 
@@ -103,8 +103,8 @@ class _SemiDual:
         return namespace(direction).ones_like(self.reg)
 
     def settled(self, point: Point, gap: Array, step: int) -> Array:
-        round_off = (1e-20 if step < _PATIENCE else 1e-14) * self.reg
-        return self._settled(Errors(point.value, gap - round_off, point.details[3]))
+        round_off, slack = (1e-20, 1) if step < _PATIENCE else (1e-14, 300)
+        return self._settled(Errors(point.value, gap - round_off * self.reg, point.details[3] / slack))
 
 
 def solve(

@@ -140,8 +140,8 @@ class Sinkhorn(NamedTuple):
         a, b = _same_length(x.nodes, y.nodes)
         if self.p < _BANDED_FROM and a.points.shape[1] > _MOST_DENSE_NODES:
             raise TooLargeError(
-                f"for p below {_BANDED_FROM} the cost is quadratic, and these slices need {a.points.shape[1]:,} nodes, "
-                f"past the limit of {_MOST_DENSE_NODES:,}; raise reg, tol or p, or use sliced_wasserstein"
+                f"for p below {_BANDED_FROM} the cost is quadratic, and these slices need "
+                f"{a.points.shape[1]:,} nodes, past the limit of {_MOST_DENSE_NODES:,}; raise reg, tol or p"
             )
         sources, targets = join_rows([a, a, b]), join_rows([b, a, b])
         costs = Cost(self.p, *(xp.tile(part, (3,)) for part in cost[1:]))
@@ -159,7 +159,7 @@ class Sinkhorn(NamedTuple):
             share = min(0.05 * self.tol, 9 * self.tol**2) if with_variations else 0.05 * self.tol
             gap = xp.tile(share * xp.abs(divergence(errors.value)), (3,))
             return (errors.gap <= gap) & (
-                errors.displacement <= xp.tile(3 * self.tol * travel / math.sqrt(size), (3,))
+                errors.displacement <= xp.tile(3 * self.tol * travel / (math.sqrt(size) if with_variations else 0.1), (3,))
             )
 
         g, f, values = solve(kernels, sources, targets, costs, start, settled)

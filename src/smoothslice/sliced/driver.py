@@ -10,7 +10,7 @@ from smoothslice.kernels.types import Projection
 from smoothslice.line.measures import Divergence, NeedsSorting, Outcome, Sorted, Streamed, Variation
 from smoothslice.sliced.survey import Survey
 
-_FEWEST_DIRECTIONS = 16  # in a block: with fewer, reading the samples again costs more than sorting
+_FEWEST_DIRECTIONS = 64  # in a block: with fewer, reading the samples again costs more than sorting
 _MOST_POINTS = 2**26
 
 

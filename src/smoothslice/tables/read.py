@@ -97,7 +97,7 @@ def _read_columns(path: Path) -> tuple[list[str] | None, Array]:
             names, values = names and names[:-1], values[:, :-1]
         if names and "" in names:
             raise ValueError(
-                f"column {names.index('') + 1} has no name: it is a row index, or the header is split over two rows"
+                f"column {names.index('') + 1} has no name: it is a row index, or the header has two rows"
             )
         if np.isnan(values).any():
             row, column = np.argwhere(np.isnan(values))[0].tolist()

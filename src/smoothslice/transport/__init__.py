@@ -1,1 +1,1 @@
-"""Entropic optimal transport and MMD between point clouds, or on a cost matrix."""
+"""Entropic optimal transport on cost matrices, point clouds and grids; MMD; barycenters; colours."""

@@ -38,10 +38,10 @@ def point_cloud(x: Array, y: Array, p: float, resolution: float, single: bool) -
     by_differences = 1e-13 * round_off > resolution or (
         p < 2 and x.shape[0] * y.shape[0] * x.shape[1] < 2**18
     )
-    return _Cloud(x, y, p, xp.float32 if single else xp.float64, by_differences)
+    return Cloud(x, y, p, xp.float32 if single else xp.float64, by_differences)
 
 
-class _Cloud(Geometry):
+class Cloud(Geometry):
     def __init__(self, x: Array, y: Array, p: float, dtype: Any, by_differences: bool) -> None:
         super().__init__((x.shape[0], y.shape[0]), dtype, x)
         xp = self._xp
@@ -63,7 +63,7 @@ class _Cloud(Geometry):
         return squares if self._p == 2 else squares ** (self._p / 2)
 
     def transposed(self) -> Geometry:
-        return _Cloud(self._y, self._x, self._p, self.dtype, self._by_differences)
+        return Cloud(self._y, self._x, self._p, self.dtype, self._by_differences)
 
     def _slope(self, rows: slice, plan: Array, costs: Array) -> Array:
         xp, p = self._xp, self._p
@@ -73,14 +73,14 @@ class _Cloud(Geometry):
         return p * (sums[:, -1:] * as_float64(self._x[rows]) + sums[:, :-1] / 2)
 
 
-class _FusedCloud(_Cloud):
+class _FusedCloud(Cloud):
     """Costs are computed inside the kernel that uses them, and never stored."""
 
     def __init__(self, x: Array, y: Array, p: float) -> None:
         super().__init__(x, y, p, x.dtype, by_differences=False)
 
     def costs(self, rows: slice) -> Array:  # for the plan alone; in float64, which TF32 cannot reach
-        return _Cloud(as_float64(self._x[rows]), as_float64(self._y), self._p, self.dtype, False).costs(
+        return Cloud(as_float64(self._x[rows]), as_float64(self._y), self._p, self.dtype, False).costs(
             slice(None)
         )
 

@@ -34,9 +34,9 @@ def sinkhorn_divergence(
     differentiable in the points and the weights, in memory that does not grow with the iterations.
 
     Args:
-        iterations: Gives instead the truncated loss of Genevay's talk: 2 W(x, y) - W(x, x) - W(y, y), where W is
-            the transport cost after this many plain iterations. It is differentiated through them, so it holds
-            `iterations` matrices, and it is not checked against `tol`.
+        iterations: Gives instead the truncated loss of Genevay's talk: 2 W(x, y) - W(x, x) - W(y, y), where
+            W is the transport cost after this many plain iterations. It is differentiated through them, so
+            it holds `iterations` matrices, and it is not checked against `tol`.
 
     The other arguments are those of `sinkhorn`.
 
@@ -63,7 +63,7 @@ def cloud_divergence(
             problem = (
                 problem
                 if problem.entropy.reg <= 1e7 * problem.scale or not problem.scale
-                else Problem(inputs, cost["p"], 1e7 * problem.scale)
+                else Problem(inputs, **{**cost, "reg": 1e7 * problem.scale})
             )
         points, weights, entropy = (problem.x, problem.y), (problem.a, problem.b), problem.entropy
         if all(left.shape == right.shape and xp.all(left == right) for left, right in (points, weights)):
@@ -71,7 +71,7 @@ def cloud_divergence(
                 wanted, [xp.zeros_like(z) for z in (*points, *weights)], None
             )
 
-        # The value's error is about reg times the square of the marginals', which must stay below tol * value.
+        # The value's error is about reg times the marginals' error squared, and must be below tol * value.
         fine, start = tol, None
         while True:
             value, own, across = _three_problems(problem, fine, max_iter, start)
@@ -103,7 +103,7 @@ def cloud_divergence(
                     (own[side].g, weights[side]),
                     wanted[side],
                 )
-                parts[side], parts[2 + side] = pull - push if wanted[side] else None, gain - loss
+                parts[side], parts[2 + side] = None if pull is None else pull - push, gain - loss
         return like(max(value, 0.0) if problem.p <= 2 else value, problem.a), problem.gradients(
             wanted, parts, cotangent
         )

@@ -71,7 +71,8 @@ class Geometry:
         def task(group: slice) -> Array:
             columns = xp.zeros_like(bias)
             for rows in self._blocks(group) if fresh else [group]:
-                kernel, top = (None, None) if stored is None else (stored.kernel[rows], stored.top[rows])
+                held: Any = (None, None) if stored is None else (stored.kernel[rows], stored.top[rows])
+                kernel, top = held
                 if fresh:
                     kernel, top = kernels.gibbs(self.costs(rows), bias, sharpness, self.dtype, kernel)
                     if stored is not None:

@@ -10,6 +10,7 @@ from smoothslice.arrays.samples import check_finite, normalise_weights
 from smoothslice.kernels import kernels_for
 from smoothslice.transport import cloud
 from smoothslice.transport.geometry import CostMatrix, Geometry
+from smoothslice.transport.grid import Grid, coordinates
 from smoothslice.transport.solver import Entropy, Solution
 
 DEFAULT_REG = 0.05  # times the mean cost
@@ -18,10 +19,18 @@ DEFAULT_REG = 0.05  # times the mean cost
 class Problem:
     """The inputs are x, y and their weights. With no y, x is the cost matrix.
 
-    With `rho` the weights are masses, and otherwise they are normalised.
+    With `rho` the weights are masses, and otherwise they are normalised. With a `grid`, x and y are its cells.
     """
 
-    def __init__(self, inputs: Arrays, p: float, reg: float | None = None, rho: float | None = None) -> None:
+    def __init__(
+        self,
+        inputs: Arrays,
+        p: float,
+        reg: float | None = None,
+        rho: float | None = None,
+        grid: tuple[int, ...] | None = None,
+        spacing: float = 1.0,
+    ) -> None:
         x, y, x_weights, y_weights = self._inputs = inputs[:4]
         xp = self.xp = namespace(x)
         self.p, self.rho, self._reg, self._scale = p, rho, reg, math.nan
@@ -30,7 +39,8 @@ class Problem:
             400.0 * sum(shape), f"transport between {shape[0]:,} and {shape[1]:,} points", "use fewer"
         )
         # Small problems take no longer in float64.
-        self.single = x.dtype == xp.float32 and math.prod(shape) > 2**14
+        self._grid, self._spacing = grid, spacing
+        self.single = not grid and x.dtype == xp.float32 and math.prod(shape) > 2**14
         for name, array in {"cost": x}.items() if y is None else {"x": x, "y": y}.items():
             low, high = float(xp.min(array)), float(xp.max(array))
             if not max(-low, high) < 1e300 ** (1 if y is None else 1 / max(p, 2)):
@@ -41,7 +51,10 @@ class Problem:
         self._range = (low, high)
         self.shares, self._totals = [], []
         for name, weights, size in zip(
-            ("x_weights", "y_weights"), (x_weights, y_weights), shape, strict=True
+            ("the values of a", "the values of b") if grid else ("x_weights", "y_weights"),
+            (x_weights, y_weights),
+            shape,
+            strict=True,
         ):
             share, total = normalise_weights(name, weights)
             self.shares.append(
@@ -51,7 +64,10 @@ class Problem:
         self.a, self.b = (
             w if rho is None else w * total for w, total in zip(self.shares, self._totals, strict=True)
         )
-        self.x, self.y, self.centre = (x, None, None) if y is None else cloud.centre(x, y)
+        if grid:
+            x = y = coordinates(grid, spacing, x)
+        points: Arrays = (x, None, None) if y is None else cloud.centre(x, y)
+        self.x, self.y, self.centre = points
 
     @property
     def scale(self) -> float:
@@ -80,6 +96,8 @@ class Problem:
                 self.x, xp.float32 if single and kernels_for(self.x).SINGLE_PRECISION else xp.float64
             )
         x, y = pair or (self.x, self.y)
+        if self._grid and x.shape == y.shape and xp.max(xp.abs(x - y)) <= 1e-3 * self._spacing:
+            return Grid(y, self._grid, self._spacing)
         return cloud.point_cloud(x, y, self.p, tol * reg, single)
 
     def gradients(self, wanted: Wanted, parts: list[Array], cotangent: Array | None) -> Arrays:
@@ -110,8 +128,8 @@ def first_variation(
 
 def failure(errors: Any, tol: float, partial: Any) -> ConvergenceError:
     return ConvergenceError(
-        f"Sinkhorn stopped at a marginal error of {float(errors[-1]):.1e} after {len(errors):,} iterations, short of "
-        f"tol={tol:g}; raise reg, max_iter or tol",
+        f"Sinkhorn stopped at a marginal error of {float(errors[-1]):.1e} after {len(errors):,} passes, "
+        f"short of tol={tol:g}; raise reg, max_iter or tol",
         partial,
     )
 

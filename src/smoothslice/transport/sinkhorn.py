@@ -32,16 +32,17 @@ class Transport:
         self, samples: Samples, settings: tuple[tuple[str, Any], ...], max_iter: Any, method: Any, init: Any
     ) -> None:
         bridge, x, y = samples.bridge, samples.x, samples.y
-        self._samples, self._settings = samples, settings
+        self._samples, self._settings, self._grid = samples, settings, dict(settings).get("grid")
         n, m = self._shape = (x.shape[-2], x.shape[-1] if y is None else y.shape[-2])
         max_iter = options.count("max_iter", max_iter)
         self._parts = packing(n, m, max_iter)
         if init is not None:
-            init = bridge.constant(self._operand("init", init.g if isinstance(init, Transport) else init, 1))
+            init = real_array("init", init.g if isinstance(init, Transport) else init, bridge, x)
+            if self._grid and tuple(init.shape[-len(self._grid) :]) == self._grid:
+                init = init.reshape(*init.shape[: -len(self._grid)], m)
+            init = bridge.constant(self._operand("init", init, 1))
             if init.shape[-1] != m:
-                raise ValueError(
-                    f"init must be a Transport, or a potential on the {m} targets; its shape is {tuple(init.shape)}"
-                )
+                raise ValueError(f"init must be a Transport, or a potential on the {m} targets")
         self._inputs = (x, y, samples.x_weights, samples.y_weights)
         chosen = (
             *settings,
@@ -73,12 +74,12 @@ class Transport:
     @property
     def f(self) -> Array:
         """The potential on x. The plan is a_i b_j exp((f_i + g_j - C_ij) / reg)."""
-        return self._samples.result(self._solution[..., self._parts.f])
+        return self._potential(self._parts.f)
 
     @property
     def g(self) -> Array:
         """The potential on y."""
-        return self._samples.result(self._solution[..., self._parts.g])
+        return self._potential(self._parts.g)
 
     @property
     def reg(self) -> Array:
@@ -116,7 +117,7 @@ class Transport:
         return product[..., 0] if vector else product
 
     def map(self, points: Array | None = None) -> Array:
-        """Where the plan sends each of `points` on average: those of x by default, or new ones (..., k, d)."""
+        """Where the plan sends each of `points` on average: those of x, or new ones (..., k, d)."""
         x = self._samples.x
         if self._samples.y is None:
             raise ValueError("map needs point clouds; with a cost matrix, use apply")
@@ -138,6 +139,10 @@ class Transport:
         ):
             raise ValueError(f"{name} has shape {tuple(array.shape)}, which does not fit this problem")
         return samples.across_batch(array, rank)
+
+    def _potential(self, part: slice) -> Array:
+        potential = self._samples.result(self._solution[..., part])
+        return potential.reshape(*potential.shape[:-1], *self._grid) if self._grid else potential
 
     def _trace(self, part: slice) -> Array:
         trace = self._history[..., part]

@@ -216,7 +216,7 @@ def solve_plainly(
 
 
 def solve_symmetric(geometry: Geometry, a: Array, entropy: Entropy, *, tol: float, max_iter: int) -> Solution:
-    """Transport from a measure to itself, where averaging each potential with its transform converges fast."""
+    """Transport from a measure to itself, where averaging a potential with its transform converges fast."""
     xp = namespace(a)
     errors: list[float] = []
     problem, g = _SemiDual(geometry, a, a, entropy, errors), xp.zeros_like(a)

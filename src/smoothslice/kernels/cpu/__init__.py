@@ -1,7 +1,7 @@
 """The primitives for NumPy arrays, in Numba. `portable` documents each one."""
 
 from smoothslice.kernels.cpu.frames import orthonormalise
-from smoothslice.kernels.cpu.gibbs import gibbs, sweep
+from smoothslice.kernels.cpu.gibbs import gibbs, lift, sweep
 from smoothslice.kernels.cpu.lattice import accumulate, deposit, evaluate, layout, read, runs
 from smoothslice.kernels.cpu.matching import levels, match_atoms, match_lattices, neighbour_changes
 from smoothslice.kernels.cpu.noise import add_noise
@@ -32,6 +32,7 @@ __all__ = [
     "gibbs",
     "layout",
     "levels",
+    "lift",
     "map_groups",
     "map_points",
     "map_rows",

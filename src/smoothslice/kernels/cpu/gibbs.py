@@ -120,3 +120,19 @@ def sweep(
                 columns[j] += partial[j]
                 partial[j] = 0
     return log_sums
+
+
+@inline
+def _lift(lines: Array, height: float, depth: float) -> tuple[Array, Array]:
+    out, top, zeros = np.empty(lines.shape), np.empty(len(lines)), np.zeros(lines.shape[1])
+    for i in range(len(lines)):
+        row = out[i]
+        highest = top[i] = _exponents(lines[i], zeros, -1.0, row)
+        for j in range(len(row)):
+            below = row[j] - max(highest, -1e300)
+            row[j] = _exp_double(max(below, -depth) + height) if below > -depth else 0.0
+    return out, top
+
+
+def lift(lines: Array, height: float, depth: float) -> tuple[Array, Array]:
+    return _lift(np.ascontiguousarray(lines), height, depth)

@@ -50,7 +50,7 @@ def _average(
     ROWS: tl.constexpr,
     COLUMNS: tl.constexpr,
 ) -> None:
-    """Exponents are in base 2. `stats` takes each row's top exponent and three sums; `means` the sums of values."""
+    """In base 2. `stats` takes each row's top exponent and three sums; `means` the sums of values."""
     i = tl.program_id(0).to(tl.int64) * ROWS + tl.arange(0, ROWS)
     part, out = tl.program_id(1).to(tl.int64), tl.program_id(2) * WIDTH + tl.arange(0, WIDTH)
     top = tl.full((ROWS,), -3e38, tl.float32)

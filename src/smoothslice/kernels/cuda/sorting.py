@@ -119,7 +119,7 @@ def sort(points: Array, with_order: bool, from_single: bool = False) -> tuple[Ar
     rows, size = points.shape
     index_bits = max(1, (size - 1).bit_length())
     if index_bits > _MOST_INDEX_BITS[from_single]:
-        return tuple(torch.sort(points, stable=True))
+        return torch.sort(points, stable=True)
     points = points.contiguous()
     words = torch.empty_like(points, dtype=torch.int64)
     order = torch.empty_like(points, dtype=torch.int32) if with_order else None

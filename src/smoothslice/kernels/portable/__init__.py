@@ -15,7 +15,7 @@ from smoothslice.kernels.portable.basics import (
     sort,
     unsort,
 )
-from smoothslice.kernels.portable.gibbs import gibbs, sweep
+from smoothslice.kernels.portable.gibbs import gibbs, lift, sweep
 from smoothslice.kernels.portable.lattice import accumulate, deposit, evaluate, layout, read, runs
 from smoothslice.kernels.portable.matching import levels, match_atoms, match_lattices, neighbour_changes
 from smoothslice.kernels.portable.softmin import softmin
@@ -39,6 +39,7 @@ __all__ = [
     "gibbs",
     "layout",
     "levels",
+    "lift",
     "map_groups",
     "map_points",
     "map_rows",

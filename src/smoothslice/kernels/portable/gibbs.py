@@ -28,3 +28,11 @@ def sweep(
     log_sums = top + xp.log(sums)
     columns += xp.astype(xp.exp(log_mass + exponent * log_sums) / sums, kernel.dtype) @ kernel
     return log_sums
+
+
+def lift(lines: Array, height: float, depth: float) -> tuple[Array, Array]:
+    """exp(lines - top + height), or 0 more than `depth` below the top; and each line's top."""
+    xp = namespace(lines)
+    top = xp.max(lines, axis=1)
+    below = lines - xp.clip(top, min=-1e300)[:, None]
+    return xp.where(below > -depth, xp.exp(below + height), 0.0), top

@@ -1,0 +1,1 @@
+"""Picture files, and shapes drawn in them."""

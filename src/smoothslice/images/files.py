@@ -1,0 +1,42 @@
+"""Read and write picture files."""
+
+import os
+import tempfile
+import warnings
+from pathlib import Path
+
+from PIL import Image, ImageOps
+
+
+def read_image(path: Path) -> Image.Image:
+    """The picture the right way up. Raises ValueError if it cannot be read whole."""
+    try:
+        with (
+            warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
+            Image.open(path) as image,
+        ):
+            return ImageOps.exif_transpose(image)
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        raise ValueError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
+
+
+def check_output(path: Path, inputs: list[Path]) -> None:
+    """Refuse before the work what `write_image` could not do, or should not."""
+    if Image.registered_extensions().get(path.suffix.lower()) not in Image.SAVE:
+        raise ValueError(f"cannot write {path}: its name must end in a picture format, such as .png or .jpg")
+    if not path.parent.is_dir():
+        raise ValueError(f"cannot write {path}: there is no such folder")
+    if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
+        raise ValueError(f"cannot write {path}: it is one of the inputs")
+
+
+def write_image(image: Image.Image, path: Path) -> None:
+    """Whole or not at all."""
+    try:
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".smoothslice-") as folder:
+            draft = Path(folder, path.name)
+            image.save(draft, quality=95, **image.info)
+            os.replace(draft, path)
+    except (OSError, ValueError) as error:
+        hint = "; use .png to keep the transparency" if "RGBA" in str(error) else ""
+        raise ValueError(f"cannot write {path}: {getattr(error, 'strerror', None) or error}{hint}") from None
