@@ -17,6 +17,7 @@ import peers
 import torch
 from geomloss import SamplesLoss
 from harness import Peer, Row, machine, peak_megabytes, report
+from ott.geometry.geometry import Geometry
 from ott.geometry.pointcloud import PointCloud
 from ott.solvers import linear
 from ott.solvers.linear.acceleration import Momentum
@@ -31,7 +32,7 @@ from drawing import shapes
 RNG = np.random.default_rng(3)
 
 
-def ott_solver(reg, tol, **cloud):
+def ott_solver(reg, tol):
     options = {
         "threshold": tol,
         "max_iterations": 5000,
@@ -39,8 +40,8 @@ def ott_solver(reg, tol, **cloud):
         "momentum": Momentum(start=30),
     }
 
-    def solve(x, y, lse_mode):
-        return linear.solve(PointCloud(x, y, epsilon=reg, **cloud), lse_mode=lse_mode, **options)
+    def solve(x, y, lse_mode):  # on a stored cost matrix, which is its quickest
+        return linear.solve(Geometry(PointCloud(x, y).cost_matrix, epsilon=reg), lse_mode=lse_mode, **options)
 
     return solve
 
@@ -69,7 +70,6 @@ def to_error(label, x, y, share, target, tol=1e-3):
         plan = pot()
         if np.abs(plan.sum(0) - a).sum() + np.abs(plan.sum(1) - a).sum() < 1.5 * tol:
             rivals.append(Peer(f"POT ({dtype.__name__})", pot, target))
-            break
     solved = ss.sinkhorn(x, y, reg=reg, tol=tol)
     return Row(
         f"Sinkhorn, {label}, n = {len(x):,}, reg {share:.1%}, {solved.iterations} passes",

@@ -33,6 +33,14 @@ def test_a_grid_is_a_point_cloud(kernels, shape, reg, rng):
     assert ss.grid_sinkhorn(kernels.array(a), kernels.array(b), reg=reg, init=transport).iterations <= 61
 
 
+@pytest.mark.parametrize("rho", [None, 0.03])
+def test_weights_over_many_orders_of_magnitude(rho):
+    a, b = blob((40, 40), (8, 12), 3), blob((40, 40), (28, 24), 1.5) + blob((40, 40), (8, 32), 2)
+    quick, plain = (ss.grid_sinkhorn(a, b, reg=1e-3, rho=rho, method=method) for method in ("lbfgs", "plain"))
+    assert quick.value == pytest.approx(plain.value, rel=1e-4)
+    assert quick.iterations < 200
+
+
 @pytest.mark.parametrize("rho", [None, 0.5])
 def test_gradients_in_the_pixels(autodiff, rho, rng):
     images, points = rng.uniform(1, 2, size=(2, 3, 4)), cells((3, 4), 0.2)

@@ -27,7 +27,8 @@ class SemiDual(Protocol):
     def precondition(self, point: Point, residual: Array) -> Array:
         """An approximate inverse Hessian, in units of reg."""
 
-    def longest_stride(self, direction: Array) -> Array: ...
+    def bounded(self, point: Point, move: Array) -> Array:
+        """The move, cut back to where the local model can hold."""
 
     def settled(self, point: Point, gap: Array, step: int) -> Array:
         """Which rows are done, given how far below its maximum each value seems to be."""
@@ -78,8 +79,8 @@ def ascend(problem: SemiDual, point: Point, max_steps: int) -> tuple[Point, bool
         moving = ~problem.settled(point, ascent / 2, step)
         if step == max_steps or not moving.any():
             break
-        stride = xp.minimum(stride, problem.longest_stride(direction))
-        move, ascent = stride[:, None] * direction, stride * ascent
+        move = stride[:, None] * problem.bounded(point, direction)
+        ascent = xp.vecdot(point.residual, move)
         trial = problem.evaluate(point.potential + move, moving)
         change = point.residual - trial.residual
         curvature = xp.vecdot(move, change)
@@ -94,7 +95,7 @@ def ascend(problem: SemiDual, point: Point, max_steps: int) -> tuple[Point, bool
             gain = xp.where(accepted & (best < 0.8), xp.maximum(gain * best, problem.reg / 2), gain)
         else:
             memory = memory or _Memory(problem.memory, move)
-            usable = accepted & (curvature > problem.least_curvature * ascent * stride)
+            usable = accepted & (curvature > problem.least_curvature * ascent)
             if usable.any():
                 memory.add(move, change, xp.where(usable, curvature, 1.0), usable)
         if accepted.all():

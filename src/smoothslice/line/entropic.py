@@ -99,8 +99,8 @@ class _SemiDual:
         stretch = running_sum(xp.cumulative_sum(residual[:, :-1], axis=1) * compliance)
         return local * residual - (stretch - xp.vecdot(self._y.weights, stretch)[:, None])
 
-    def longest_stride(self, direction: Array) -> Array:
-        return namespace(direction).ones_like(self.reg)
+    def bounded(self, point: Point, move: Array) -> Array:
+        return move  # the springs' stretch is bounded already
 
     def settled(self, point: Point, gap: Array, step: int) -> Array:
         round_off, slack = (1e-20, 1) if step < _PATIENCE else (1e-14, 300)

@@ -159,7 +159,8 @@ class Sinkhorn(NamedTuple):
             share = min(0.05 * self.tol, 9 * self.tol**2) if with_variations else 0.05 * self.tol
             gap = xp.tile(share * xp.abs(divergence(errors.value)), (3,))
             return (errors.gap <= gap) & (
-                errors.displacement <= xp.tile(3 * self.tol * travel / (math.sqrt(size) if with_variations else 0.1), (3,))
+                errors.displacement
+                <= xp.tile(3 * self.tol * travel / (math.sqrt(size) if with_variations else 0.1), (3,))
             )
 
         g, f, values = solve(kernels, sources, targets, costs, start, settled)

@@ -10,7 +10,8 @@ from smoothslice.transport.geometry import Geometry
 _EASY_REG = 0.04  # as a share of the mean cost; smaller ones are approached in stages
 _STAGE_RATIO = 5.0
 _STAGE_TOL = 0.02
-_LONGEST_MOVE = 16.0  # in units of reg
+_LONGEST_MOVE = 8.0  # in units of reg
+_SLIGHT = 1e-3  # as a share of the mean weight
 # So small a problem costs next to nothing to finish, and a marginal's error shows in full in its cost.
 _TINY_ENTRIES, _POLISH_STEPS = 1024, 60
 
@@ -102,9 +103,9 @@ class _SemiDual:
 
     def precondition(self, point: Point, residual: Array) -> Array:
         xp, (reg, rho), (_, target, columns) = self._xp, self._entropy, point.details
-        step = residual * sinkhorn_scaling(
-            target, columns, 1e-14 * self._masses[1] if rho is None else 1e-200
-        )
+        # Columns too light to matter yet are held still: their marginals are too erratic for the memory.
+        floor = min(1e-2, 10 * self._errors[-1] if self._errors else 1) / target.shape[1]
+        step = residual * sinkhorn_scaling(target, columns, floor * xp.sum(target) + 1e-200)
         if rho is None:
             return step
         # Shifting both potentials against each other changes only the masses, and is far softer.
@@ -112,9 +113,14 @@ class _SemiDual:
             step + rho / reg * xp.sum(residual) / (xp.sum(target + columns) + 1e-200)
         )
 
-    def longest_stride(self, direction: Array) -> Array:
-        xp = self._xp
-        return _LONGEST_MOVE * self.reg / (xp.max(direction) - xp.min(direction) + 1e-300)
+    def bounded(self, point: Point, move: Array) -> Array:
+        """Scaled so that columns with mass stay in range; those with next to none must not hold it back."""
+        xp, (_, target, columns), reach = self._xp, point.details, _LONGEST_MOVE * self._entropy.reg
+        mass = (target + columns) / xp.sum(target + columns + 1e-300)
+        middle = xp.vecdot(mass, move)
+        apart = move - middle
+        scale = xp.clip(reach / (xp.max(xp.abs(apart) * (mass > _SLIGHT / mass.shape[1])) + 1e-300), max=1.0)
+        return scale * middle + xp.clip(scale * apart, -reach, reach)
 
     def error(self, point: Point) -> float:
         xp = self._xp
