@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test bench
+.PHONY: demo test bench test-gpu bench-gpu
 .PRECIOUS: $(VENV)/.%-installed
 
 demo: $(VENV)/.core-installed
@@ -20,6 +20,13 @@ bench: $(VENV)/.bench-installed $(VENV)/.kernels-fresh
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python benchmarks/sliced.py
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python benchmarks/limits.py
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python benchmarks/transport.py
+
+test-gpu: $(VENV)/.dev-installed $(VENV)/.kernels-fresh
+	$(BIN)/pytest -q --device=cuda $(if $(DATA),--data=$(DATA))
+
+bench-gpu: $(VENV)/.dev-installed
+	$(BIN)/python -m pip install -q -c constraints.txt flash-sinkhorn
+	$(BIN)/python benchmarks/gpu.py
 
 # Numba's cache misses a change to a constant or helper in another file.
 $(VENV)/.kernels-fresh: src/smoothslice/kernels/types.py $(wildcard src/smoothslice/kernels/cpu/*.py) | $(BIN)/python

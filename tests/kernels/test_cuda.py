@@ -1,13 +1,22 @@
 """Each Triton kernel against the portable primitive: interpreted, or with --device=cuda on a GPU."""
 
+import os
+import re
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
-from libraries import Torch, relative_error
+from libraries import Jax, Torch, relative_error
 from samples import hard_pair
+from torch.utils._python_dispatch import TorchDispatchMode
 
 import smoothslice as ss
-from smoothslice.arrays.speculation import speculate
+from smoothslice.arrays import cuda_launch, torch_bridge
+from smoothslice.arrays.speculation import speculate, speculating
 from smoothslice.kernels import portable
 from smoothslice.kernels.types import Projection
 from smoothslice.line.measures import Sorted, Variation
@@ -137,27 +146,79 @@ def test_a_table_that_overflows_is_noticed(rng, monkeypatch):
     assert not speculation.held()
 
 
+class NoReading(TorchDispatchMode):
+    """Fails on what would synchronise with a GPU, or copy to it, while speculating."""
+
+    def __torch_dispatch__(self, operator, types, arguments=(), options=None):
+        name = operator.overloadpacket.__name__
+        masks = (
+            name.startswith("index")
+            and isinstance(arguments[1], list)
+            and any(i is not None and i.dtype == torch.bool for i in arguments[1])
+        )
+        assert not (
+            speculating() and (masks or name in ("_local_scalar_dense", "nonzero", "lift_fresh", "equal"))
+        ), name
+        return operator(*arguments, **options or {})
+
+
+@pytest.fixture
+def as_on_a_gpu(monkeypatch):
+    """Sends tensors of any device through the launcher and the Triton kernels."""
+    monkeypatch.setattr(
+        torch_bridge,
+        "run_on_tensors",
+        lambda job, inputs, cotangent, wanted: cuda_launch.launch(
+            job, tuple(t if t is None else t.detach() for t in inputs), cotangent, wanted
+        ),
+    )
+    monkeypatch.setattr("smoothslice.kernels.TRITON_DEVICES", (Torch.device,))
+    monkeypatch.setattr(cuda_launch, "_MOST_GRAPH_WORK", 0)
+    monkeypatch.setattr(torch.cuda, "is_current_stream_capturing", lambda: False)
+    monkeypatch.setattr(torch.cuda, "get_sync_debug_mode", lambda: 0)
+
+
+@pytest.mark.usefixtures("as_on_a_gpu")
 @pytest.mark.parametrize(
     ("divergence", "options"),
     [
-        (ss.sliced_wasserstein, {}),
+        (ss.sliced_wasserstein, {"sigma": 1, "smoothing": "sampled", "reduction": "root"}),
+        (ss.sliced_wasserstein, {"x_weights": np.arange(7.0)}),
         (ss.sliced_wasserstein, {"sigma": 2}),
         (ss.sliced_mmd, {"sigma": 1, "bandwidth": 2}),
         (ss.sliced_mmd, {}),
     ],
 )
-def test_a_whole_loss_while_speculating(divergence, options, monkeypatch):
+def test_a_whole_loss_reads_nothing_back(divergence, options):
     x, y, _, _ = hard_pair("shifted", 7, 2)
 
-    def loss(x, y):
-        return divergence(x, y, directions=1, rng=0, **options)
+    def loss(library, x, y):
+        weights = library.array(options.get("x_weights"))
+        return divergence(x, y, directions=1, rng=0, **{**options, "x_weights": weights})
 
-    expected = Torch().value_and_gradients(loss, x, y)
-    monkeypatch.setattr("smoothslice.arrays.torch_bridge.HOST_DEVICES", ())
-    monkeypatch.setattr("smoothslice.kernels.TRITON_DEVICES", (Torch.device,))
-    monkeypatch.setattr("smoothslice.arrays.cuda_launch.has_triton", lambda: False)
-    with speculate() as speculation:
-        found = Torch().value_and_gradients(loss, x, y)
-    assert speculation.held()
+    with Jax() as jax:
+        expected = jax.value_and_gradients(partial(loss, jax), x, y)
+    loss(Torch(), tensor(x).requires_grad_(), tensor(y))  # puts the filters on the device
+    with NoReading():
+        found = Torch().value_and_gradients(partial(loss, Torch()), x, y)
     assert found[0] == pytest.approx(expected[0], rel=1e-4)
     assert relative_error(found[1], expected[1]) < 1e-3
+
+
+@pytest.mark.usefixtures("as_on_a_gpu")
+def test_a_wrong_guess_is_redone_or_gives_nan(monkeypatch):
+    monkeypatch.setattr(cuda.lattice, "_SPECULATIVE_NODES", 1)
+    x, y = tensor([0.0, 1.0]), tensor([2.0, 3.0])
+    assert ss.sliced_wasserstein(x, y, sigma=1, directions=1).item() == pytest.approx(4, rel=1e-4)
+    assert ss.sliced_wasserstein(x / 0, y, directions=1).isnan()
+    monkeypatch.setattr(torch.cuda, "is_current_stream_capturing", lambda: True)
+    assert ss.sliced_wasserstein(x, y, sigma=1, directions=1).isnan()
+
+
+def test_every_kernel_compiles_for_an_h100():
+    environment = {name: value for name, value in os.environ.items() if name != "TRITON_INTERPRET"}
+    compiled = subprocess.check_output(
+        [sys.executable, Path(__file__).with_name("compile_for_sm90.py")], env=environment, text=True
+    )
+    sources = "".join(path.read_text() for path in Path(cuda.__file__).parent.glob("*.py"))
+    assert set(compiled.split()) == set(re.findall(r"^ +(_[a-z_]+)\[.*\]\(", sources, re.MULTILINE))

@@ -39,7 +39,7 @@ def _in_graph(text: str, numbers: Array, sizes: list[int], *inputs: Array) -> Ar
     return differentiate(_job(text, [], sizes), (*inputs, numbers), run)
 
 
-@torch.library.custom_op("smoothslice::job", mutates_args=())
+@torch.library.custom_op("smoothslice::job", mutates_args=(), tags=(torch.Tag.cudagraph_unsafe,))
 def _operator(
     text: str,
     sizes: list[int],

@@ -79,6 +79,8 @@ def histogram_barycenter(
             [normalise_weights(f"the values of images[{k}]", image)[0] for k, image in enumerate(flat)]
         )
         used = shares > 0
+        if settings["debias"] and int(xp.sum(used)) == 1:  # iterating would only approach it
+            return xp.reshape(images[used], grid), (None, None)
         barycenter, _, error = _solve(xp.reshape(images[used], (-1, *grid)), shares[used], **settings)
     if not error <= settings["tol"]:
         raise ConvergenceError(
@@ -104,18 +106,23 @@ def _solve(
     zero, or with `debias` the scaling of the barycenter's plan to itself (Janati, Cuturi and Gramfort).
     """
     xp, kernels, grid = namespace(images), kernels_for(images), images.shape[1:]
+
+    def mean(fields: Array) -> Array:
+        return xp.reshape(shares @ xp.reshape(fields, (len(fields), -1)), fields.shape[1:])
+
     scalings = xp.zeros_like(images)
     if min(grid) >= 2 * _SMALLEST_COARSE_SIDE and 2 * spacing <= math.sqrt(reg):
-        settings = {"reg": reg, "debias": debias, "tol": tol / 3, "max_iter": max_iter, "coarse": True}
-        scalings = _enlarged(_solve(_halved(images), shares, spacing=2 * spacing, **settings)[1], grid)
+        limits = {"tol": tol * (1.5 if debias else 0.5), "max_iter": max_iter, "coarse": True}
+        scalings = _solve(_halved(images), shares, spacing=2 * spacing, reg=reg, debias=debias, **limits)[1]
+        if debias:  # a coarse barycenter rings from cell to cell, which the fine iteration would never see
+            own, soften = mean(scalings), LogConvolution(scalings.shape[1:], 1.0, 0.7, images)
+            scalings = scalings + (soften(own) - soften(0 * own) - own)
+        scalings = _enlarged(scalings, grid)
     convolve, log_images = LogConvolution(grid, spacing, 1 / reg, images), xp.log(images)
     goal = tol * 1e-5 if math.prod(grid) <= _TINY_CELLS and not coarse else tol
 
-    def mean(fields: Array) -> Array:
-        return xp.reshape(shares @ xp.reshape(fields, (len(fields), -1)), grid)
-
     def reach(rows: slice) -> list[Array]:
-        """What each image sends to the barycenter's cells, less the scaling there; then the same for itself."""
+        """What each image sends to the barycenter's cells, less the scaling there; last, the same for itself."""
         return [
             convolve(own) if k == len(images) else convolve(log_images[k] - convolve(scalings[k]))
             for k in range(rows.start, rows.stop)

@@ -19,9 +19,12 @@ from smoothslice.kernels.types import (
 )
 
 
+def _sign(values: Array) -> Array:
+    return as_float64(values > 0) - as_float64(values < 0)  # the library's `sign` copies a NaN to the device
+
+
 def _cost_slope(gap: Array, p: float) -> Array:
-    xp = namespace(gap)
-    return p * xp.sign(gap) * xp.abs(gap) ** (p - 1)
+    return p * _sign(gap) * abs(gap) ** (p - 1)
 
 
 def levels(mass: Array) -> Array:
@@ -172,12 +175,12 @@ def _root(function: Callable[[Array], Array]) -> Array:
     """Where `function` changes sign on [0, 1]; 1 where it does not."""
     first, last = function(0.0), function(1.0)
     xp = namespace(first)
-    crosses = xp.sign(first) * xp.sign(last) < 0
+    crosses = _sign(first) * _sign(last) < 0
     low, high = xp.zeros_like(first), xp.ones_like(first)
     for _ in range(ROOT_STEPS):
         root = xp.where(crosses, low + (high - low) * first / xp.where(crosses, first - last, 1.0), 1.0)
         found = function(root)
-        above = xp.sign(found) == xp.sign(first)
+        above = _sign(found) == _sign(first)
         low, first = xp.where(above, root, low), xp.where(above, found, first)
         high, last = xp.where(above, high, root), xp.where(above, last, found)
     return root
