@@ -12,7 +12,7 @@ from pathlib import Path
 ROUNDS = 5
 BURST_SECONDS = 0.25
 REST_SECONDS = 0.15  # for the previous contender's idle threads to stop spinning
-SLOW_SECONDS = 3.0  # a call this long needs no warm-up, and is timed in fewer rounds
+ENOUGH_SECONDS = 3.0  # a slow call is timed in fewer rounds
 
 
 @dataclass
@@ -21,6 +21,7 @@ class Peer:
     call: Callable[[], object]
     target: float | None = None
     share: float = 1.0  # of the job that `call` does; its time is scaled to the whole
+    seconds: float | None = None  # if it is too slow to run again
 
 
 @dataclass
@@ -40,18 +41,18 @@ def _once(call: Callable[[], object], wait: Callable[[], object]) -> float:
 
 
 def medians(calls: list[Callable[[], object]], wait: Callable[[], object] = lambda: None) -> list[float]:
-    """The median seconds of each call. `wait` blocks until a device has finished."""
+    """The median seconds of each call, after a warm-up. `wait` blocks until a device has finished."""
     rounds: list[list[float]] = [[] for _ in calls]
-    slow = [_once(call, wait) > SLOW_SECONDS for call in calls]
-    for number in range(ROUNDS):
-        for call, times, is_slow in zip(calls, rounds, slow, strict=True):
-            if is_slow and times and (times[0] > SLOW_SECONDS or number > 3):
-                continue
-            time.sleep(REST_SECONDS)
-            burst = [_once(call, wait)]
-            while sum(burst) < BURST_SECONDS:
-                burst.append(_once(call, wait))
-            times.append(statistics.median(burst))
+    for call in calls:
+        _once(call, wait)
+    for _ in range(ROUNDS):
+        for call, times in zip(calls, rounds, strict=True):
+            if sum(times) < ENOUGH_SECONDS:
+                time.sleep(REST_SECONDS)
+                burst = [_once(call, wait)]
+                while sum(burst) < BURST_SECONDS:
+                    burst.append(_once(call, wait))
+                times.append(statistics.median(burst))
     return [statistics.median(times) for times in rounds]
 
 
@@ -83,11 +84,11 @@ def report(rows: Iterable[Row], only: str = "", wait: Callable[[], object] = lam
     for row in rows:
         if not re.search(only, row.job):
             continue
-        ours, *others = medians(
-            [row.ours, *(peer.call for peer in row.peers), *filter(None, [row.floor])], wait
-        )
+        quick = [peer.call for peer in row.peers if peer.seconds is None]
+        ours, *others = medians([row.ours, *quick, *filter(None, [row.floor])], wait)
         cells = []
-        for peer, seconds in zip(row.peers, others, strict=False):
+        for peer in row.peers:
+            seconds = peer.seconds or others.pop(0)
             lead = seconds / peer.share / ours
             target = "" if peer.target is None else f" ({peer.target:g}x{', missed' * (lead < peer.target)})"
             cells.append(f"{peer.name}: {figure(seconds / peer.share * 1e3)}, **{figure(lead)}x**{target}")

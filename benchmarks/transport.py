@@ -1,11 +1,12 @@
 """Entropic transport on the CPU, beside its peers. An argument selects rows by regular expression.
 
-Each peer gets the fewest iterations, to within a quarter, that reach the same accuracy.
+Each peer gets its quickest setting that reaches the same accuracy.
 """
 
 import math
 import re
 import sys
+import time
 import warnings
 from functools import partial
 from pathlib import Path
@@ -30,6 +31,7 @@ sys.path.append(str(Path(__file__).parents[1] / "examples"))
 from drawing import shapes
 
 RNG = np.random.default_rng(3)
+WINNERS = {}  # the peers' settings that won on a small problem serve for the large one of its kind
 
 
 def ott_solver(reg, tol):
@@ -47,29 +49,37 @@ def ott_solver(reg, tol):
 
 
 def to_error(label, x, y, share, target, tol=1e-3):
-    reg, uniform = share * peers.mean_cost(x, y), np.full(len(x), 1 / len(x), np.float32)
+    """Every setting of OTT and POT is tried, and the quickest of each that reaches `tol` is kept."""
+    reg, n = share * peers.mean_cost(x, y), len(x)
+
+    def ott(log_mode):
+        solve = jax.jit(lambda x, y: ott_solver(reg, tol)(x, y, log_mode).potentials).lower(x, y).compile()
+        return lambda: [np.array(z) + reg * math.log(n) for z in solve(x, y)]
+
+    def pot(dtype):
+        a, s, t = (z.astype(dtype) for z in (np.full(n, 1 / n), x, y))
+
+        def solve():  # it stops on the L2 error
+            log = ot.sinkhorn(a, a, ot.dist(s, t), reg, stopThr=tol / n**0.5, numItermax=5000, log=True)[1]
+            return [reg * np.log(n * log[name].astype(float)) for name in "uv"]
+
+        return solve
+
     rivals = []
-    for mode in (False, True):  # the kernel mode is quicker, where it does not underflow
-        solve = jax.jit(lambda x, y, mode=mode: ott_solver(reg, tol)(x, y, mode).potentials)
-        f, g = (np.array(z) + reg * math.log(len(x)) for z in solve(x, y))
-        if peers.marginal_error(x, y, f, g, reg) < 1.5 * tol:
-            rivals.append(
-                Peer(
-                    f"OTT ({'log' if mode else 'kernel'} mode)",
-                    lambda solve=solve: jax.block_until_ready(solve(x, y)),
-                    target,
-                )
-            )
-            break
-    for dtype in (np.float32, np.float64):
-        a, s, t = (z.astype(dtype) for z in (uniform, x, y))
-
-        def pot(a=a, s=s, t=t):  # it stops on the L2 error
-            return ot.sinkhorn(a, a, ot.dist(s, t), reg, stopThr=tol / len(a) ** 0.5, numItermax=5000)
-
-        plan = pot()
-        if np.abs(plan.sum(0) - a).sum() + np.abs(plan.sum(1) - a).sum() < 1.5 * tol:
-            rivals.append(Peer(f"POT ({dtype.__name__})", pot, target))
+    for make, settings in (
+        (ott, {"OTT, kernel mode": False, "OTT, log mode": True}),
+        (pot, {"POT, float32": np.float32, "POT, float64": np.float64}),
+    ):
+        valid = []
+        for name in WINNERS.get((label, make.__name__), settings):
+            solve = make(settings[name])
+            start = time.perf_counter()
+            potentials, seconds = solve(), time.perf_counter() - start
+            if peers.marginal_error(x, y, *potentials, reg) < 2 * tol:
+                valid.append((seconds, Peer(name, solve, target, seconds=seconds if seconds > 3 else None)))
+        if valid:
+            rivals.append(min(valid, key=lambda entry: entry[0])[1])
+            WINNERS[label, make.__name__] = [rivals[-1].name]
     solved = ss.sinkhorn(x, y, reg=reg, tol=tol)
     return Row(
         f"Sinkhorn, {label}, n = {len(x):,}, reg {share:.1%}, {solved.iterations} passes",
@@ -133,10 +143,11 @@ def barycenter(reg, debias):
     )
     ours = partial(ss.grid_barycenter, images, reg=reg, debias=debias)
     exact = ours(tol=3e-5)
-    error, count = np.abs(ours() - exact).sum(), 20
-    while count < 600 and not np.abs(theirs(images, reg, numItermax=count, stopThr=0) - exact).sum() <= error:
-        count = int(1.25 * count) if count < 100 else 2 * count
-    name = f"POT ({count} iterations{', not there yet' * (count >= 600)})"
+    error = np.abs(ours() - exact).sum()
+    for count in (10, 14, 20, 28, 40, 56, 80, 160, 320):
+        if reached := np.abs(theirs(images, reg, numItermax=count, stopThr=0) - exact).sum() <= error:
+            break
+    name = f"POT ({count} iterations{'' if reached else ', not there yet'})"
     job = f"{'Debiased' if debias else 'Plain'} barycenter of three 256 x 256 shapes, reg {reg:g}"
     return Row(
         job,

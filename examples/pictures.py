@@ -1,4 +1,4 @@
-"""Draw the pictures in the manual: `python examples/pictures.py [FOLDER]`. Needs matplotlib and scikit-learn."""
+"""Draw the manual's pictures: `python examples/pictures.py [FOLDER]`. Needs matplotlib and scikit-learn."""
 
 import sys
 from pathlib import Path

@@ -1,4 +1,6 @@
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -16,3 +18,8 @@ def test_snippets_run(page, capsys):
     printed = capsys.readouterr().out
     assert printed
     assert "nan" not in printed
+
+
+def test_the_examples_draw_the_manuals_pictures(tmp_path):
+    subprocess.run([sys.executable, ROOT / "examples/pictures.py", tmp_path], check=True)
+    assert {path.name for path in tmp_path.iterdir()} == {path.name for path in ROOT.glob("docs/pictures/*")}

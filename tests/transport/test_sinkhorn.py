@@ -140,6 +140,31 @@ def test_the_plain_iteration_contracts_and_warm_starts_save_passes():
     assert ss.sinkhorn(x, y, reg=0.1, init=quick).iterations == 1
 
 
+@pytest.mark.parametrize("rho", [None, 0.01])
+def test_a_bad_warm_start_does_no_harm(rho):
+    x, y, _, _ = hard_pair("gaussian", 50, 2)
+    cold = ss.sinkhorn(x, y, reg=0.01, rho=rho)
+    for init in (ss.sinkhorn(x, y + 9), np.full(50, 10.0), np.full(50, 1e20), 1e20 * y[:, 0]):
+        assert ss.sinkhorn(x, y, reg=0.01, rho=rho, init=init).value == pytest.approx(cold.value, rel=1e-4)
+
+
+def test_unbalanced_transport_with_heavy_tails():
+    x, y = np.exp(2 * np.random.default_rng(1).normal(size=(2, 200, 1)))
+    mean = reference.cost_matrix(x, y).mean()
+    values = [ss.sinkhorn(*pair, reg=1e-3 * mean, rho=mean, max_iter=1000).value for pair in ((x, y), (y, x))]
+    assert values[0] == pytest.approx(values[1], rel=1e-4)
+
+
+def test_huge_costs_forbid_pairs_or_fail_loudly():
+    cost = reference.cost_matrix(*hard_pair("gaussian", 50, 2)[:2])
+    forbidden = np.outer(np.arange(50) < 10, np.arange(50) < 10)
+    values = [ss.sinkhorn_from_cost(np.where(forbidden, big, cost), reg=0.1).value for big in (1e3, 1e30)]
+    assert values[0] == pytest.approx(values[1], rel=1e-5)
+    cost[0] += 1e18
+    with pytest.raises(ss.ConvergenceError):
+        ss.sinkhorn_from_cost(cost, reg=0.1, max_iter=200)
+
+
 def test_failure_carries_the_partial_result():
     x, y, _, _ = hard_pair("shifted", 60, 2)
     with pytest.raises(ss.ConvergenceError, match="raise reg, max_iter or tol") as failure:

@@ -35,7 +35,7 @@ def write_image(image: Image.Image, path: Path) -> None:
     try:
         with tempfile.TemporaryDirectory(dir=path.parent, prefix=".smoothslice-") as folder:
             draft = Path(folder, path.name)
-            image.save(draft, quality=95, **image.info)
+            image.save(draft, quality=95, **{str(key): value for key, value in image.info.items()})
             os.replace(draft, path)
     except (OSError, ValueError) as error:
         hint = "; use .png to keep the transparency" if "RGBA" in str(error) else ""

@@ -25,7 +25,7 @@ def read_shapes(paths: list[Path], size: int) -> Shapes:
                 f"the pictures differ in size: {paths[0]} is {images[0].size}, and {path} is {image.size}"
             )
         alpha = image.convert("RGBA").getchannel("A") if image.has_transparency_data else None
-        cut_out = alpha is not None and np.min(alpha) < 255
+        cut_out = alpha is not None and np.asarray(alpha).min() < 255
         layer = (alpha if alpha and cut_out else image).convert("F")
         layer.thumbnail((size, size), Image.Resampling.BOX)
         grey = np.asarray(layer, dtype=np.float64)

@@ -4,6 +4,8 @@ from typing import Any, NamedTuple, Protocol
 
 from smoothslice.arrays.namespace import Array, namespace
 
+_SHORTEST_STRIDE = 0.005
+
 
 class Point(NamedTuple):
     """A semi-dual at a potential. Every array has one row for each problem."""
@@ -57,6 +59,12 @@ class _Memory:
         ]
         self._inverse[:, slot, slot] = weight
 
+    def holds_any(self) -> Array:
+        return (self._inverse != 0).any(2).any(1)
+
+    def forget(self, rows: Array) -> None:
+        self._inverse[rows] = 0.0
+
     def direction(self, residual: Array, precondition: Any) -> Array:
         shares = self._inverse @ (self._moves @ residual[:, :, None])
         rest = precondition(residual - (shares.mT @ self._changes)[:, 0])
@@ -87,7 +95,7 @@ def ascend(problem: SemiDual, point: Point, max_steps: int) -> tuple[Point, bool
         # Slopes still tell an overshoot when the values differ by round-off alone.
         round_off = problem.precision * (xp.abs(point.value) + problem.reg)
         rises = (curvature < ascent) | (trial.value > point.value - round_off)
-        accepted = moving & (curvature < 1.8 * ascent) & rises
+        accepted = moving & (ascent > 0) & (curvature < 1.8 * ascent) & rises
         best = ascent / xp.where(
             curvature > 0, curvature, 1.0
         )  # the stride to the top, as a share of this one
@@ -104,6 +112,10 @@ def ascend(problem: SemiDual, point: Point, max_steps: int) -> tuple[Point, bool
             stride = xp.where(
                 accepted | ~moving, 1.0, stride * xp.where(best > 0.1, xp.clip(best, max=0.5), 0.1)
             )
+            if memory:  # it has led these rows astray
+                lost = moving & ((stride < _SHORTEST_STRIDE) | (ascent <= 0)) & memory.holds_any()
+                memory.forget(lost)
+                stride = xp.where(lost, 1.0, stride)
             for new, old in zip((*trial[:3], *trial.details), (*point[:3], *point.details), strict=True):
                 new[~accepted] = old[~accepted]
         point = trial

@@ -97,13 +97,9 @@ def cloud_barycenter(
             """Half the gradient, over its weight, at each point; for no cloud, in the transport to itself."""
             ours = xp.astype(points, largest.dtype)
             problem = Problem((ours, ours if cloud is None else cloud, None, None), 2.0, reg)
-            geometry, entropy, limits = (
-                problem.geometry(tol),
-                problem.entropy,
-                {"tol": tol, "max_iter": MAX_ITER},
-            )
+            geometry, entropy = problem.geometry(tol), problem.entropy
             if cloud is None:
-                found = solve_symmetric(geometry, problem.a, entropy, **limits)
+                found = solve_symmetric(geometry, problem.a, entropy, tol=tol, max_iter=MAX_ITER)
             else:
                 found = solve(
                     geometry,
@@ -112,7 +108,8 @@ def cloud_barycenter(
                     entropy,
                     scale=problem.scale,
                     start=potentials[k],
-                    **limits,
+                    tol=tol,
+                    max_iter=MAX_ITER,
                 )
             potentials[k] = require_convergence(found, tol).g
             return geometry.average(entropy.bias(found.g, problem.b), 1 / reg, slope=True).slope / 2

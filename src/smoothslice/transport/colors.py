@@ -1,5 +1,6 @@
 """Colour transfer: transport between two colour histograms, applied as a smooth look-up table."""
 
+import os
 from typing import Any
 
 import numpy as np
@@ -59,9 +60,13 @@ def _pixels(name: str, image: Any) -> Array:
 
     if isinstance(image, Image.Image):
         image = ImageOps.exif_transpose(image)
+        if image.mode in ("F", "I"):
+            raise ValueError(f"{name} has 32-bit pixels, whose white is unknown; save it with 8 or 16 bits")
         if image.mode.startswith("I;16"):  # Pillow would clip it
             image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
         return np.asarray(image.convert("RGBA" if image.has_transparency_data else "RGB"))
+    if isinstance(image, str | os.PathLike):
+        raise TypeError(f"{name} must be an image or an array, not a path; open it with PIL.Image.open")
     pixels = to_host(image.detach() if hasattr(image, "detach") else image)
     if pixels.ndim != 3 or pixels.shape[2] not in (3, 4) or pixels.size == 0:
         raise ValueError(f"{name} must have shape (height, width, 3 or 4); got {pixels.shape}")
@@ -69,7 +74,7 @@ def _pixels(name: str, image: Any) -> Array:
         check_finite(name, pixels)
         if not 0 <= pixels.min() <= pixels.max() <= 1:
             raise ValueError(
-                f"{name} must lie between 0 and 1 if it holds floats; it spans {pixels.min():g} to {pixels.max():g}"
+                f"{name} holds floats, so must lie between 0 and 1, not {pixels.min():g} to {pixels.max():g}"
             )
     elif pixels.dtype not in (np.uint8, np.uint16):
         raise TypeError(f"{name} must hold uint8, uint16 or floats, not {pixels.dtype}")

@@ -31,7 +31,7 @@ def grid_barycenter(
     """The histogram of mass 1 with the least weighted sum of entropic distances to `images`.
 
     Args:
-        images: Non-negative arrays of one shape with 1, 2 or 3 axes, in a list or stacked. Each is normalised.
+        images: Non-negative arrays of one shape with 1 to 3 axes, listed or stacked. Each is normalised.
         reg: The weight of the entropy, in units of the squared distance.
         weights: One non-negative number for each image, normalised. Equal by default.
         debias: Minimise Sinkhorn divergences, which keeps the result sharp. Otherwise minimise
@@ -112,7 +112,7 @@ def _solve(
 
     scalings = xp.zeros_like(images)
     if min(grid) >= 2 * _SMALLEST_COARSE_SIDE and 2 * spacing <= math.sqrt(reg):
-        limits = {"tol": tol * (1.5 if debias else 0.5), "max_iter": max_iter, "coarse": True}
+        limits: dict[str, Any] = {"tol": tol * (1.5 if debias else 0.5), "max_iter": max_iter, "coarse": True}
         scalings = _solve(_halved(images), shares, spacing=2 * spacing, reg=reg, debias=debias, **limits)[1]
         if debias:  # a coarse barycenter rings from cell to cell, which the fine iteration would never see
             own, soften = mean(scalings), LogConvolution(scalings.shape[1:], 1.0, 0.7, images)
@@ -122,7 +122,7 @@ def _solve(
     goal = tol * 1e-5 if math.prod(grid) <= _TINY_CELLS and not coarse else tol
 
     def reach(rows: slice) -> list[Array]:
-        """What each image sends to the barycenter's cells, less the scaling there; last, the same for itself."""
+        """What each image sends to the barycenter's cells, less the scaling there; last, its own."""
         return [
             convolve(own) if k == len(images) else convolve(log_images[k] - convolve(scalings[k]))
             for k in range(rows.start, rows.stop)

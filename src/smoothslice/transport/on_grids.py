@@ -25,13 +25,11 @@ def _check_grids(a: Any, b: Any, spacing: Any, ndim: Any) -> tuple[Samples, tupl
     rank = min(a.ndim, b.ndim) if ndim is None else options.count("ndim", ndim)
     if not 1 <= rank <= min(3, a.ndim, b.ndim):
         raise ValueError(
-            f"a and b must be grids of 1, 2 or 3 axes, not {rank}; for a batch, give the grid's axes as ndim"
+            f"a and b must be grids of 1 to 3 axes, not {rank}; for a batch, give their number as ndim"
         )
     shape = tuple(a.shape[-rank:])
     if tuple(b.shape[-rank:]) != shape or 0 in shape:
-        raise ValueError(
-            f"a and b must be on one grid that is not empty; their shapes are {tuple(a.shape)} and {tuple(b.shape)}"
-        )
+        raise ValueError(f"a and b must be on one grid, not empty; got {tuple(a.shape)} and {tuple(b.shape)}")
     settings, (working, result) = grid_options(shape, spacing), bridge.dtypes(a, b)
     points = bridge.cast(bridge.convert(np.indices(shape).reshape(rank, -1).T, a), working) * settings[1][1]
     a, b = (z.reshape(*z.shape[:-rank], math.prod(shape)) for z in (a, b))

@@ -19,7 +19,7 @@ DEFAULT_REG = 0.05  # times the mean cost
 class Problem:
     """The inputs are x, y and their weights. With no y, x is the cost matrix.
 
-    With `rho` the weights are masses, and otherwise they are normalised. With a `grid`, x and y are its cells.
+    With `rho` the weights are masses; otherwise they are normalised. With a `grid`, x and y are its cells.
     """
 
     def __init__(
@@ -78,6 +78,8 @@ class Problem:
                 self._scale = max(
                     0.0, float(a @ self.xp.vecdot(self.x, self.xp.astype(b, self.x.dtype))) - self._range[0]
                 )
+                # Huge entries usually forbid pairs, and say nothing of how hard the rest is.
+                self._scale = min(self._scale, 1e6 * (self._reg or math.inf))
             else:
                 self._scale = cloud.mean_cost(self.x, self.y, a, b, self.p, self.single)
         return self._scale

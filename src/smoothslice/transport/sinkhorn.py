@@ -59,7 +59,7 @@ class Transport:
             errors = bridge.constant(self.errors).reshape(-1, self.errors.shape[-1])[~converged.reshape(-1)][
                 0
             ]
-            raise failure(errors[errors == errors], dict(settings)["tol"], self)
+            raise failure(errors[: max(1, int((errors == errors).sum()))], dict(settings)["tol"], self)
 
     @property
     def value(self) -> Array:
@@ -216,5 +216,9 @@ def sinkhorn_from_cost(
     [[0.5, 0.0], [0.0, 0.5]]
     """
     return Transport(
-        check_cost(cost, x_weights, y_weights), cost_options(1, reg, rho, tol), max_iter, method, init
+        check_cost(cost, x_weights, y_weights),
+        cost_options(1, options.number("reg", reg, low=0, above=True), rho, tol),
+        max_iter,
+        method,
+        init,
     )

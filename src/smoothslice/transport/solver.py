@@ -10,6 +10,7 @@ from smoothslice.transport.geometry import Geometry
 _EASY_REG = 0.04  # as a share of the mean cost; smaller ones are approached in stages
 _STAGE_RATIO = 5.0
 _STAGE_TOL = 0.02
+_USEFUL_START = 1.0  # a warm start with a larger error is worse than a cold one
 _LONGEST_MOVE = 8.0  # in units of reg
 _SLIGHT = 1e-3  # as a share of the mean weight
 # So small a problem costs next to nothing to finish, and a marginal's error shows in full in its cost.
@@ -84,7 +85,7 @@ class _SemiDual:
         residual = target - columns
         if rho is None:
             value = self._a @ f + self._b @ g
-            residual -= xp.sum(residual) * target  # round-off, which no potential can mend
+            residual -= residual.sum() * target  # round-off, which no potential can mend
         else:
             gains = (
                 xp.sum(xp.where(w > 0, w * entropy.gain(z), 0.0)) for w, z in ((self._a, f), (self._b, g))
@@ -105,12 +106,12 @@ class _SemiDual:
         xp, (reg, rho), (_, target, columns) = self._xp, self._entropy, point.details
         # Columns too light to matter yet are held still: their marginals are too erratic for the memory.
         floor = min(1e-2, 10 * self._errors[-1] if self._errors else 1) / target.shape[1]
-        step = residual * sinkhorn_scaling(target, columns, floor * xp.sum(target) + 1e-200)
+        step = residual * sinkhorn_scaling(target, columns, floor * target.sum() + 1e-200)
         if rho is None:
             return step
         # Shifting both potentials against each other changes only the masses, and is far softer.
         return (1 - self._entropy.exponent) * (
-            step + rho / reg * xp.sum(residual) / (xp.sum(target + columns) + 1e-200)
+            step + rho / reg * residual.sum() / (xp.sum(target + columns) + 1e-200)
         )
 
     def bounded(self, point: Point, move: Array) -> Array:
@@ -124,7 +125,10 @@ class _SemiDual:
 
     def error(self, point: Point) -> float:
         xp = self._xp
-        return float(xp.sum(xp.abs(point.residual)) / (xp.sum(point.details[1]) + 1e-12 * self._masses[1]))
+        f, target, columns = point.details
+        # Potentials far above reg have lost the digits that decide the plan.
+        lost = self._a @ xp.clip(abs(f[0]) * (1e-16 / self._entropy.reg), max=1.0) / self._masses[0]
+        return float(abs(target - columns).sum() / (target.sum() + 1e-12 * self._masses[1]) + lost)
 
     def settled(self, point: Point, gap: Array, step: int) -> Array:
         error = self.error(point)
@@ -167,6 +171,9 @@ def solve(
     """Stops at an L1 error of `tol`. `scale` is the mean cost."""
     xp = namespace(a)
     errors: list[float] = []
+    if start is not None:
+        trial = _SemiDual(geometry, a, b, entropy, [])
+        start = start if trial.error(trial.evaluate(start[None])) < _USEFUL_START else None
     stages = (
         0
         if start is not None
