@@ -5,6 +5,9 @@ import pytest
 import torch
 
 import smoothslice as ss
+from smoothslice.arrays import jax_gpu
+from smoothslice.arrays.job import Job
+from smoothslice.sliced.request import check_request
 
 
 @pytest.fixture
@@ -58,6 +61,19 @@ def test_a_bad_item_under_vmap_spoils_no_other(batches):
         True,
         False,
     ]
+
+
+def test_lending_buffers_to_pytorch(batches):
+    """The route that GPU arrays take."""
+    x, y = jnp.array(batches[:, 0])
+    request = check_request(x, y, 1.0, 4, 0, None, None, "exact", 1e-4, "mean")
+    job = Job("sliced", (*request.settings(), ("base", "wasserstein"), ("reduction", "mean"), ("p", 2.0)), ())
+    inputs, wanted = jax.device_put(request.inputs()), (True, *[False] * 5)
+    value, gradient = jax.value_and_grad(ss.sliced_wasserstein)(x, y, sigma=1.0, directions=4, rng=0)
+    staged = jax.jit(jax_gpu.staged(job, wanted, (value, (gradient, *[None] * 5))))
+    for found, gradients in (staged(inputs, None), jax_gpu.eager(job, wanted, inputs, None)):
+        np.testing.assert_allclose(found, value, rtol=1e-6)
+        np.testing.assert_allclose(gradients[0], gradient, atol=1e-7)
 
 
 def test_bad_values_give_nan_under_jit(batches):

@@ -6,7 +6,7 @@ import numpy as np
 
 from smoothslice.arrays.namespace import Array, has_triton
 
-# A module with the functions that `smoothslice.kernels.portable` exports.
+# A module with the names that `smoothslice.kernels.portable` gathers.
 Kernels: TypeAlias = Any
 
 TRITON_DEVICES = ("cuda",)

@@ -87,14 +87,10 @@ class _SemiDual:
             value = self._a @ f + self._b @ g
             residual -= residual.sum() * target  # round-off, which no potential can mend
         else:
-            gains = (
-                xp.sum(xp.where(w > 0, w * entropy.gain(z), 0.0)) for w, z in ((self._a, f), (self._b, g))
+            sources, targets = (
+                xp.where(w > 0, w * entropy.gain(z), 0.0).sum() for w, z in ((self._a, f), (self._b, g))
             )
-            value = (
-                next(gains)
-                + (1 - entropy.exponent) * next(gains)
-                + reg * self._masses[0] * (self._masses[1] - 1)
-            )
+            value = sources + (1 - entropy.exponent) * targets + reg * self._masses[0] * (self._masses[1] - 1)
         return Point(
             potential,
             value[None],

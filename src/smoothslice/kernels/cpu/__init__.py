@@ -16,38 +16,3 @@ SINGLE_PRECISION = True
 STREAMS = True
 BLOCK_ENTRIES = 2**17
 FUSES_CLOUDS = False
-
-__all__ = [
-    "BLOCK_ENTRIES",
-    "BLOCK_POINTS",
-    "FUSES_CLOUDS",
-    "MAX_DIRECTIONS",
-    "SINGLE_PRECISION",
-    "STREAMS",
-    "accumulate",
-    "add_noise",
-    "deposit",
-    "evaluate",
-    "gather",
-    "gibbs",
-    "layout",
-    "levels",
-    "lift",
-    "map_groups",
-    "map_points",
-    "map_rows",
-    "match_atoms",
-    "match_lattices",
-    "neighbour_changes",
-    "orthonormalise",
-    "permute",
-    "read",
-    "runs",
-    "search",
-    "session",
-    "softmin",
-    "sort",
-    "spread",
-    "sweep",
-    "unsort",
-]

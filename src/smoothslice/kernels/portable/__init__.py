@@ -24,36 +24,3 @@ from smoothslice.kernels.portable.softmin import softmin
 STREAMS = False
 FUSES_CLOUDS = False  # whether there is a `cloud_average`, which never holds a block of costs
 BLOCK_ENTRIES = 2**23  # of a cost matrix, computed at once
-
-__all__ = [
-    "BLOCK_ENTRIES",
-    "BLOCK_POINTS",
-    "FUSES_CLOUDS",
-    "MAX_DIRECTIONS",
-    "SINGLE_PRECISION",
-    "STREAMS",
-    "accumulate",
-    "add_noise",
-    "deposit",
-    "evaluate",
-    "gibbs",
-    "layout",
-    "levels",
-    "lift",
-    "map_groups",
-    "map_points",
-    "map_rows",
-    "match_atoms",
-    "match_lattices",
-    "neighbour_changes",
-    "orthonormalise",
-    "permute",
-    "read",
-    "runs",
-    "search",
-    "session",
-    "softmin",
-    "sort",
-    "sweep",
-    "unsort",
-]
