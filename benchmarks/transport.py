@@ -31,7 +31,7 @@ sys.path.append(str(Path(__file__).parents[1] / "examples"))
 from drawing import shapes
 
 RNG = np.random.default_rng(3)
-WINNERS = {}  # the peers' settings that won on a small problem serve for the large one of its kind
+WINNERS = {}  # the peer that won on a small problem serves for the large one of its kind
 
 
 def ott_solver(reg, tol):
@@ -49,7 +49,7 @@ def ott_solver(reg, tol):
 
 
 def to_error(label, x, y, share, target, tol=1e-3):
-    """Every setting of OTT and POT is tried, and the quickest of each that reaches `tol` is kept."""
+    """Every setting of OTT and POT is tried, and the quickest that reaches `tol` is kept."""
     reg, n = share * peers.mean_cost(x, y), len(x)
 
     def ott(log_mode):
@@ -65,21 +65,21 @@ def to_error(label, x, y, share, target, tol=1e-3):
 
         return solve
 
-    rivals = []
-    for make, settings in (
-        (ott, {"OTT, kernel mode": False, "OTT, log mode": True}),
-        (pot, {"POT, float32": np.float32, "POT, float64": np.float64}),
-    ):
-        valid = []
-        for name in WINNERS.get((label, make.__name__), settings):
-            solve = make(settings[name])
-            start = time.perf_counter()
-            potentials, seconds = solve(), time.perf_counter() - start
-            if peers.marginal_error(x, y, *potentials, reg) < 2 * tol:
-                valid.append((seconds, Peer(name, solve, target, seconds=seconds if seconds > 3 else None)))
-        if valid:
-            rivals.append(min(valid, key=lambda entry: entry[0])[1])
-            WINNERS[label, make.__name__] = [rivals[-1].name]
+    settings = {
+        "OTT, kernel mode": partial(ott, False),
+        "OTT, log mode": partial(ott, True),
+        "POT, float32": partial(pot, np.float32),
+        "POT, float64": partial(pot, np.float64),
+    }
+    valid = []
+    for name in WINNERS.get(label, settings):
+        solve = settings[name]()
+        start = time.perf_counter()
+        potentials, seconds = solve(), time.perf_counter() - start
+        if peers.marginal_error(x, y, *potentials, reg) < 2 * tol:
+            valid.append((seconds, Peer(name, solve, target, seconds=seconds if seconds > 3 else None)))
+    rivals = [min(valid, key=lambda entry: entry[0])[1]] if valid else []
+    WINNERS[label] = [rival.name for rival in rivals] or settings
     solved = ss.sinkhorn(x, y, reg=reg, tol=tol)
     return Row(
         f"Sinkhorn, {label}, n = {len(x):,}, reg {share:.1%}, {solved.iterations} passes",

@@ -18,7 +18,7 @@ from smoothslice.arrays.namespace import split
 from smoothslice.kernels.types import Projection
 
 _TASK_NANOSECONDS = 150_000  # less work than this does not repay waking a thread
-_CACHE_NUMBERS = 2**16  # a block of this many stays in the second-level cache
+_CACHE_NUMBERS = 2**17  # a block of this many stays in the cache
 _MOST_GROUPS = 16
 _TEAM_TASK = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 
