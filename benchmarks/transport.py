@@ -137,23 +137,19 @@ def matrix_free():
 
 
 def barycenter(reg, debias):
+    """POT stops by its own default rule. The debiased iteration has no exact answer in reach to match."""
     images = np.array([shape / shape.sum() for shape in shapes(256)[:3]])
     theirs = (
         ot.bregman.convolutional_barycenter2d_debiased if debias else ot.bregman.convolutional_barycenter2d
     )
     ours = partial(ss.grid_barycenter, images, reg=reg, debias=debias)
-    exact = ours(tol=3e-5)
-    error = np.abs(ours() - exact).sum()
-    for count in (10, 14, 20, 28, 40, 56, 80, 160, 320):
-        if reached := np.abs(theirs(images, reg, numItermax=count, stopThr=0) - exact).sum() <= error:
-            break
-    name = f"POT ({count} iterations{'' if reached else ', not there yet'})"
-    job = f"{'Debiased' if debias else 'Plain'} barycenter of three 256 x 256 shapes, reg {reg:g}"
+    start = time.perf_counter()
+    result, seconds = theirs(images, reg), time.perf_counter() - start
     return Row(
-        job,
+        f"{'Debiased' if debias else 'Plain'} barycenter of three 256 x 256 shapes, reg {reg:g}",
         ours,
-        [Peer(name, partial(theirs, images, reg, numItermax=count, stopThr=0), 10)],
-        error=lambda: error,
+        [Peer(f"POT ({np.abs(result - ours()).sum():.0e} from ours in L1)", theirs, 10, seconds=seconds)],
+        error=None if debias else lambda: np.abs(ours() - ours(tol=3e-5)).sum(),
     )
 
 

@@ -53,11 +53,8 @@ def test_no_synchronisation_is_needed(divergence, options, sizes):
     options = {**options, "directions": 8} if options.get("smoothing") else options
     step(divergence, x, y, **options)
     with setting(torch.cuda.set_sync_debug_mode, "error", "default"):
-        results = [
-            step(divergence, scale * x, y, **options) for scale in (4, 3, 2, 1.5)
-        ]  # the last are replayed
-    assert_as_on_cpu(results[-1], divergence, 1.5 * x, y, **options)
-    assert_as_on_cpu(results[-2], divergence, 2 * x, y, **options)
+        found = step(divergence, 2 * x, y, **options)
+    assert_as_on_cpu(found, divergence, 2 * x, y, **options)
 
 
 @pytest.mark.parametrize(("divergence", "options"), LOSSES)
@@ -79,8 +76,7 @@ def test_a_step_in_a_cuda_graph(divergence, options):
 
 def test_what_outgrows_the_fixed_sizes_is_redone_or_nan():
     x, y = pair(5000)
-    for _ in range(4):
-        found = step(ss.sliced_wasserstein, x, y, sigma=1e-3)
+    found = step(ss.sliced_wasserstein, x, y, sigma=1e-3)
     assert_as_on_cpu(found, ss.sliced_wasserstein, x, y, sigma=1e-3)
     with setting(torch.cuda.set_sync_debug_mode, "error", "default"):
         found = step(ss.sliced_wasserstein, x, y, sigma=1e-3)
@@ -143,7 +139,7 @@ def test_jax_arrays_stay_on_the_gpu():
     arrays = [jax.numpy.array(tensor.cpu().numpy()) for tensor in (x, y)]
     loss = jax.value_and_grad(lambda x, y: ss.sliced_wasserstein(x, y, sigma=1.0, directions=32, rng=0))
     assert "python_gpu_callback" not in jax.jit(loss).lower(*arrays).as_text()
-    for function in (loss, *[jax.jit(loss)] * 4):
+    for function in (loss, jax.jit(loss)):
         with jax.transfer_guard_device_to_host("disallow"):
             found = function(*arrays)
         assert found[1].devices() == arrays[0].devices()

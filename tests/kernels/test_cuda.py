@@ -173,7 +173,6 @@ def as_on_a_gpu(monkeypatch):
         ),
     )
     monkeypatch.setattr("smoothslice.kernels.TRITON_DEVICES", (Torch.device,))
-    monkeypatch.setattr(cuda_launch, "_MOST_GRAPH_WORK", 0)
     monkeypatch.setattr(torch.cuda, "is_current_stream_capturing", lambda: False)
     monkeypatch.setattr(torch.cuda, "get_sync_debug_mode", lambda: 0)
 

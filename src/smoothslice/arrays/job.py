@@ -34,8 +34,7 @@ class Job(NamedTuple):
     name: str
     options: tuple[tuple[str, Any], ...]
     shape: tuple[int, ...]
-    # If the job can speculate, about how many numbers it holds at once; otherwise 0.
-    speculative_work: int = 0
+    speculates: bool = False  # whether it can run without reading from the device
     differentiable: bool = True
 
 

@@ -20,15 +20,13 @@ def call(job: Job, inputs: Arrays) -> Array:
     floats = {key: value for key, value in job.options if isinstance(value, float)}
     one = torch.ones((), dtype=torch.float64, device="cpu")
     numbers = torch.stack([one, *[one * value for value in floats.values()]])
-    text = f"{(job.name, fixed, tuple(floats), job.differentiable)}"
-    return _in_graph(text, numbers, [job.speculative_work, *job.shape], *inputs)
+    text = f"{(job.name, fixed, tuple(floats), job.speculates, job.differentiable)}"
+    return _in_graph(text, numbers, list(job.shape), *inputs)
 
 
 def _job(text: str, numbers: list[float], sizes: list[int]) -> Job:
-    name, fixed, keys, differentiable = ast.literal_eval(text)
-    return Job(
-        name, (*fixed, *zip(keys, numbers[1:], strict=False)), tuple(sizes[1:]), sizes[0], differentiable
-    )
+    name, fixed, keys, *flags = ast.literal_eval(text)
+    return Job(name, (*fixed, *zip(keys, numbers[1:], strict=False)), tuple(sizes), *flags)
 
 
 @torch.compiler.allow_in_graph

@@ -1,6 +1,5 @@
 """The arguments that all sliced divergences share, checked once."""
 
-import math
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from smoothslice.arrays import options
@@ -49,16 +48,11 @@ class Request(NamedTuple):
 
     def evaluate(self, base: str, **settings: Any) -> Array:
         chosen = (*self.settings(), ("base", base), ("reduction", self.reduction), *settings.items())
-        x, y = self.samples.x, self.samples.y
         # Sinkhorn's solver and the unbiased MMD must look at their data before they go on.
         speculates = base != "sinkhorn" and not settings.get("unbiased")
-        work = (
-            math.prod(x.shape[:-2])
-            * (x.shape[-2] + y.shape[-2] + 2048)
-            * max(self.direction_count, x.shape[-1])
+        job = Job(
+            sliced.__name__, chosen, (self.direction_count,) if self.reduction == "none" else (), speculates
         )
-        shape = (self.direction_count,) if self.reduction == "none" else ()
-        job = Job(sliced.__name__, chosen, shape, work if speculates else 0)
         return self.samples.result(self.samples.bridge.call(job, self.inputs()))
 
 
