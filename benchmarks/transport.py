@@ -170,14 +170,14 @@ def colours():
     ]
     ours = partial(ss.transfer_colors, photo, reference)
 
-    def pot():
-        mapping = ot.da.SinkhornTransport(reg_e=0.004, max_iter=1000, tol=1e-4).fit(
-            Xs=palettes[0], Xt=palettes[1]
-        )
-        return mapping.transform(Xs=photo[:60].reshape(-1, 3) / 255)
-
+    mapping = ot.da.SinkhornTransport(reg_e=0.004, method="sinkhorn", tol=1e-4).fit(
+        Xs=palettes[0], Xt=palettes[1]
+    )
+    pot = partial(mapping.transform, Xs=photo[:30].reshape(-1, 3) / 255, batch_size=512)
     job = f"Colour transfer, 12 megapixels, {peak_megabytes(ours):.0f} MB"
-    return Row(job, ours, [Peer("POT (1,000 colours; 2% of the pixels, scaled)", pot, 5, 0.02)])
+    return Row(
+        job, ours, [Peer("POT (1,000 colours; fit not counted; 1% of the pixels, scaled)", pot, 5, 0.01)]
+    )
 
 
 def builders():
