@@ -36,6 +36,18 @@ def plans():
     return figure
 
 
+def losses():
+    """As reg grows, the divergence at p = 1 falls from exact transport to half the energy MMD."""
+    x, y = RNG.normal(size=(2, 100, 2)) * np.array([1, 1.5])[:, None, None]
+    regs = np.geomspace(1e-2, 1e2, 13)
+    figure, axis = plt.subplots(figsize=(5, 2.4), layout="constrained")
+    axis.semilogx(regs, [ss.sinkhorn_divergence(x, y, p=1, reg=reg) for reg in regs], "k", label="divergence")
+    axis.axhline(ss.mmd(x, y, kernel="energy") / 2, color="grey", linestyle="--", label="half the MMD")
+    axis.set_xlabel("reg")
+    axis.legend()
+    return figure
+
+
 def clouds():
     """A ring mapped onto a cross, and the barycenter of the two."""
     ring, cross = (
@@ -70,5 +82,5 @@ def colours():
 if __name__ == "__main__":
     folder = Path(sys.argv[1] if sys.argv[1:] else Path(__file__).parents[1] / "docs/pictures")
     folder.mkdir(exist_ok=True)
-    for example in (plans, clouds, barycenters, colours):
+    for example in (plans, losses, clouds, barycenters, colours):
         example().savefig(folder / f"{example.__name__}.{'jpg' if example is colours else 'png'}", dpi=100)
