@@ -38,7 +38,7 @@ class Problem:
         require_memory(
             400.0 * sum(shape), f"transport between {shape[0]:,} and {shape[1]:,} points", "use fewer"
         )
-        # Small problems take no longer in float64.
+        # Small problems are as quick in float64.
         self._grid, self._spacing = grid, spacing
         self.single = not grid and x.dtype == xp.float32 and math.prod(shape) > 2**14
         for name, array in {"cost": x}.items() if y is None else {"x": x, "y": y}.items():
