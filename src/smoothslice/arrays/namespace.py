@@ -72,6 +72,12 @@ def pad_rows(values: Array, length: int, *, repeat: bool) -> Array:
     return xp.concat([values, padding], axis=1)
 
 
+def interleave(parts: Sequence[Array]) -> Array:
+    """Rows that take one entry from each part in turn."""
+    xp = namespace(parts[0])
+    return xp.reshape(xp.stack(parts, axis=2), (parts[0].shape[0], -1))
+
+
 def join_rows(parts: Sequence[Any]) -> Any:
     """Concatenate equally nested named tuples of arrays, leaf by leaf."""
     first = parts[0]

@@ -9,6 +9,8 @@ from smoothslice.arrays.libraries import bridge_for, library_of
 from smoothslice.arrays.namespace import Array, as_float64, namespace
 from smoothslice.arrays.speculation import expect
 
+_PILOT_ROWS = 12  # from each sample
+
 
 class Samples(NamedTuple):
     bridge: Any
@@ -140,6 +142,12 @@ def check_collection(name: str, arrays: Any, weights: Any) -> tuple[Any, list[Ar
         if tuple(weights.shape) != (len(found),):
             raise ValueError(f"weights must have one entry for each of the {len(found)} {name}")
     return bridge, [bridge.cast(array, working) for array in found], weights, result
+
+
+def sorted_pilot(x: Array, y: Array) -> Array:
+    """A few evenly spaced rows of both samples, with each column sorted."""
+    xp = namespace(x)
+    return xp.sort(xp.concat([z[:: -(-z.shape[0] // _PILOT_ROWS)] for z in (x, y)], axis=0), axis=0)
 
 
 def check_finite(name: str, array: Array) -> None:

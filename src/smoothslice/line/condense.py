@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from smoothslice.arrays.namespace import Array, namespace, pick
+from smoothslice.arrays.namespace import Array, interleave, namespace, pick
 from smoothslice.kernels import Kernels
 from smoothslice.line.measures import Atoms, Variation
 
@@ -44,9 +44,9 @@ class Condensed:
         moments = kernels.accumulate(self._label, self._place, atoms.weights, ends.shape[1])
         self._inner, self._masses = _gauss_rule(moments)
         inner = [low + place * self._span for place in self._inner]
-        self.nodes = Atoms(_interleave(inner), _interleave(self._masses))
+        self.nodes = Atoms(interleave(inner), interleave(self._masses))
         # The potential is wanted at each cell's ends to interpolate it, and at its nodes to check that.
-        probes = _interleave([low, *inner, high])
+        probes = interleave([low, *inner, high])
         self.probes = Atoms(probes, xp.zeros_like(probes))
 
     def interpolate(self, at_probes: Variation) -> Fit:
@@ -121,8 +121,3 @@ def _least_squares(first: list[Array], second: list[Array], targets: list[Array]
     a, b, c = dot(first, first) + 1e-9, dot(first, second), dot(second, second) + 1e-7
     u, v = dot(first, targets), dot(second, targets)
     return (c * u - b * v) / (a * c - b * b), (a * v - b * u) / (a * c - b * b)
-
-
-def _interleave(parts: list[Array]) -> Array:
-    xp = namespace(parts[0])
-    return xp.reshape(xp.stack(parts, axis=2), (parts[0].shape[0], -1))

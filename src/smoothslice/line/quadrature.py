@@ -3,7 +3,7 @@
 import functools
 from typing import NamedTuple
 
-from smoothslice.arrays.namespace import Array, as_float64, namespace, pad_rows
+from smoothslice.arrays.namespace import Array, as_float64, interleave, namespace, pad_rows
 from smoothslice.kernels.portable.matching import Quantiles, align
 from smoothslice.kernels.types import GAUSS_NODES, Cells
 from smoothslice.line import monotone
@@ -72,8 +72,8 @@ class Nodes(NamedTuple):
         def stage(rows: slice, *cells: Cells) -> Outcome:
             sides = [Smoothed(x.kernels, gaussian, side, cell_masses=True) for side in cells]
             mass, *quantiles = align(sides[0].lattice, sides[1].lattice)
-            weights = _per_node([mass] * 2) / (2 * xp.sum(mass, axis=1, keepdims=True))
-            places = [_per_node([q.origin - 0.5 + q.at(node)[0] for node in GAUSS_NODES]) for q in quantiles]
+            weights = interleave([mass] * 2) / (2 * xp.sum(mass, axis=1, keepdims=True))
+            places = [interleave([q.origin - 0.5 + q.at(node)[0] for node in GAUSS_NODES]) for q in quantiles]
             variations = (
                 self._variation(None if cotangent is None else cotangent[rows], k, weights).map(
                     functools.partial(_smoothed, sides[k], quantiles[k], mass)
@@ -98,11 +98,6 @@ class Nodes(NamedTuple):
         return Variation(
             xp.where(weights > 0, used[:, side] / weights, 0.0), xp.asarray(used[:, 2 + side], copy=True)
         )
-
-
-def _per_node(parts: list[Array]) -> Array:
-    xp = namespace(parts[0])
-    return xp.reshape(xp.stack(parts, axis=2), (parts[0].shape[0], -1))
 
 
 def _smoothed(side: Smoothed, quantiles: Quantiles, mass: Array, values: Array) -> Array:

@@ -3,16 +3,14 @@
 import math
 
 from smoothslice.arrays.namespace import Array, as_float64, namespace
+from smoothslice.arrays.samples import sorted_pilot
 from smoothslice.arrays.speculation import speculating
-
-_PILOT_ROWS = 12  # from each sample
 
 
 class Survey:
     def __init__(self, x: Array, y: Array, *, centred: bool = True) -> None:
         xp = namespace(x)
-        rows = [sample[:: -(-sample.shape[0] // _PILOT_ROWS)] for sample in (x, y)]
-        self._pilot = pilot = xp.sort(xp.concat(rows, axis=0), axis=0)
+        self._pilot = pilot = sorted_pilot(x, y)
         count = pilot.shape[0]
         median = pilot[count // 2]
         far = xp.abs(median) > 3 * (pilot[-1 - count // 4] - pilot[count // 4])

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from smoothslice.arrays.namespace import Array, as_float64, namespace
+from smoothslice.arrays.samples import sorted_pilot
 from smoothslice.kernels import kernels_for
 from smoothslice.kernels.types import Averages
 from smoothslice.transport.geometry import Geometry
@@ -14,7 +15,7 @@ _FUSED_FROM = 2**22  # entries; a smaller kernel is quicker to store
 def centre(x: Array, y: Array) -> tuple[Array, Array, Array]:
     """Both clouds in float64, less a point in their midst that no outlier can drag away; and that point."""
     xp = namespace(x)
-    pilot = xp.sort(as_float64(xp.concat([z[:: -(-z.shape[0] // 12)] for z in (x, y)])), axis=0)
+    pilot = as_float64(sorted_pilot(x, y))
     middle = xp.mean(pilot[pilot.shape[0] // 4 : pilot.shape[0] - pilot.shape[0] // 4], axis=0)
     return x - middle, y - middle, middle
 

@@ -113,7 +113,7 @@ def _looked_up(pixels: Array, table: Array) -> Array:
     """Trilinear interpolation, so that close colours stay close and gradients show no bands."""
     from PIL import Image, ImageFilter
 
-    if pixels.dtype == np.uint8:  # Pillow is twenty times as fast, but for this dtype only
+    if pixels.dtype == np.uint8:  # Pillow's compiled look-up takes this dtype only
         lookup = ImageFilter.Color3DLUT(
             len(table), np.clip(table, -1, 2).transpose(2, 1, 0, 3).astype(np.float32).ravel()
         )
