@@ -5,6 +5,8 @@ from smoothslice.sliced.custom import sliced_divergence
 from smoothslice.sliced.directions import random_directions
 from smoothslice.sliced.divergences import sliced_mmd, sliced_sinkhorn, sliced_wasserstein
 from smoothslice.sliced.maximum import MaxSliced, max_sliced_wasserstein
+from smoothslice.sliced.sketch import Sketch
+from smoothslice.sliced.sketching import sketch
 from smoothslice.transport.barycenter import barycenter
 from smoothslice.transport.colors import transfer_colors
 from smoothslice.transport.divergence import sinkhorn_divergence
@@ -18,6 +20,7 @@ __version__ = "0.1.0"
 __all__ = [
     "ConvergenceError",
     "MaxSliced",
+    "Sketch",
     "TooLargeError",
     "Transport",
     "barycenter",
@@ -30,6 +33,7 @@ __all__ = [
     "sinkhorn",
     "sinkhorn_divergence",
     "sinkhorn_from_cost",
+    "sketch",
     "sliced_divergence",
     "sliced_mmd",
     "sliced_sinkhorn",

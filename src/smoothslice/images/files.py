@@ -1,11 +1,11 @@
 """Read and write picture files."""
 
-import os
-import tempfile
 import warnings
 from pathlib import Path
 
 from PIL import Image, ImageOps
+
+from smoothslice.files.atomic import check_destination, replacing
 
 
 def read_image(path: Path) -> Image.Image:
@@ -24,19 +24,13 @@ def check_output(path: Path, inputs: list[Path]) -> None:
     """Refuse before the work what `write_image` could not do, or should not."""
     if Image.registered_extensions().get(path.suffix.lower()) not in Image.SAVE:
         raise ValueError(f"cannot write {path}: its name must end in a picture format, such as .png or .jpg")
-    if not path.parent.is_dir():
-        raise ValueError(f"cannot write {path}: there is no such folder")
-    if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
-        raise ValueError(f"cannot write {path}: it is one of the inputs")
+    check_destination(path, inputs)
 
 
 def write_image(image: Image.Image, path: Path) -> None:
-    """Whole or not at all."""
-    try:
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".smoothslice-") as folder:
-            draft = Path(folder, path.name)
+    with replacing(path) as draft:
+        try:
             image.save(draft, quality=95, **{str(key): value for key, value in image.info.items()})
-            os.replace(draft, path)
-    except (OSError, ValueError) as error:
-        hint = "; use .png to keep the transparency" if "RGBA" in str(error) else ""
-        raise ValueError(f"cannot write {path}: {getattr(error, 'strerror', None) or error}{hint}") from None
+        except (OSError, ValueError) as error:
+            hint = "; use .png to keep the transparency" if "RGBA" in str(error) else ""
+            raise ValueError(f"cannot write {path}: {error}{hint}") from None

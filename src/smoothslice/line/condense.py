@@ -42,7 +42,7 @@ class Condensed:
         self._span = high - low
         self._place = (atoms.points - pick(low, self._label)) * pick(1 / (self._span + 1e-300), self._label)
         moments = kernels.accumulate(self._label, self._place, atoms.weights, ends.shape[1])
-        self._inner, self._masses = _gauss_rule(moments)
+        self._inner, self._masses = gauss_rule(moments)
         inner = [low + place * self._span for place in self._inner]
         self.nodes = Atoms(interleave(inner), interleave(self._masses))
         # The potential is wanted at each cell's ends to interpolate it, and at its nodes to check that.
@@ -98,7 +98,7 @@ def _first_fineness(points: Array, width: Array) -> Array:
     return fineness
 
 
-def _gauss_rule(moments: Array) -> tuple[list[Array], list[Array]]:
+def gauss_rule(moments: Array) -> tuple[list[Array], list[Array]]:
     """The places and masses of two nodes that have the given moments."""
     xp = namespace(moments)
     mass = moments[:, :, 0]

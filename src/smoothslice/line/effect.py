@@ -38,7 +38,7 @@ def smoothing_effect(
     mixed, size, mixed_squares, step_squares = (sums[:, k] for k in range(4))
     splitting: Array = 0.0
     if not monotone.by_rank(x, y):
-        heaviest = max(float(xp.max(side.weights[0])) for side in (x, y))
+        heaviest = max(float(xp.max(side.weights[0] if side.uniform else side.weights)) for side in (x, y))
         extent = sum(side.points[:, -1] / 2 - side.points[:, 0] / 2 for side in (x, y))
         splitting = xp.clip(heaviest * extent / distance, max=2.0)
     change = xp.minimum(2 * shift, 0.6 * sigma * mixed / value + max(1, p - 1) * shift * splitting)

@@ -85,11 +85,13 @@ class Sorted:
 class Streamed:
     """Slices computed block by block and never held. Variations are functions of a block of points."""
 
-    def __init__(self, kernels: Kernels, projection: Projection, scale: float, needs: Variation) -> None:
+    def __init__(
+        self, kernels: Kernels, projection: Projection, scale: float, needs: Variation, first_row: int = 0
+    ) -> None:
         """`scale` is a rough width of the slices, outliers and gaps aside. It affects only the speed."""
         self.kernels, self.projection, self.scale, self.needs = kernels, projection, scale, needs
         self.rows, self.size = projection.directions.shape[0], projection.sample.shape[0]
-        self.beside = projection.directions
+        self.beside, self.first_row = projection.directions, first_row
 
     def sorted(self) -> Sorted:
         raise NeedsSorting

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from smoothslice.arrays.namespace import Array, namespace, pick
 from smoothslice.kernels import Kernels
 from smoothslice.kernels.types import Cells
+from smoothslice.line.held import Held
 from smoothslice.line.measures import Measure, Outcome, Streamed, Variation, joint_needs, per_row
 from smoothslice.line.scale import mean_distance
 from smoothslice.line.smoothing import FULL_REACH, Gaussian, Smoothed, Spread
@@ -32,10 +33,12 @@ class Mmd(NamedTuple):
             bandwidth = per_row(self.bandwidth, x)
         deviation = xp.hypot(bandwidth / math.sqrt(2), per_row(self.sigma, x))
         peak = bandwidth / (math.sqrt(2) * deviation)  # the smoothed kernel at 0
+        noises = [peak * side.noise_energy(deviation) if isinstance(side, Held) else 0.0 for side in (x, y)]
+        shares = [_coincidence_of(side) for side in (x, y)] if self.unbiased else []
+        x, y = (side.unbiased() if isinstance(side, Held) else side for side in (x, y))
         gaussian, spread = self._spread(x, y, deviation)
         step = deviation / gaussian.resolution
         height = peak * 2 * math.sqrt(math.pi) * gaussian.resolution
-        shares = [coincidence(_weights(measure)) for measure in (x, y)] if self.unbiased else []
         share_slopes = [per_row(0.0, x) for _ in shares]
 
         def norm(rows: slice, cells: Cells) -> tuple[Array, Array]:
@@ -67,6 +70,8 @@ class Mmd(NamedTuple):
             return Outcome(value, *variations)
 
         value, *variations = spread.compare(stage, spread.length(gaussian), cost=20)
+        for noise, share in zip(noises, shares or (0.0, 0.0), strict=True):
+            value = value - noise / (1 - share)
         for side, (measure, rate) in enumerate(zip((x, y), share_slopes, strict=False)):
             if measure.needs.potential:  # the share left out depends on the weights too
                 slope, potential = variations[side]
@@ -88,21 +93,22 @@ class Mmd(NamedTuple):
 
 def coincidence(weights: Array) -> float:
     """The chance that two draws with these weights are the same point."""
-    share = float(weights @ weights)
+    return _below_one(float(weights @ weights))
+
+
+def _below_one(share: float) -> float:
     if share > 1 - 1e-9:
         raise ValueError("unbiased=True needs at least two rows of positive weight in each of x and y")
     return share
 
 
-def _weights(measure: Measure) -> Array:
+def _coincidence_of(measure: Measure) -> float:
+    if isinstance(measure, Held):
+        return _below_one(measure.holding.coincidence)
     if not isinstance(measure, Streamed) or measure.needs.potential:
-        return measure.sorted().weights[0]
-    weights, xp = measure.projection.weights, namespace(measure.beside)
-    return (
-        xp.full(measure.size, 1 / measure.size, dtype=xp.float64, device=measure.beside.device)
-        if weights is None
-        else weights
-    )
+        return coincidence(measure.sorted().weights[0])
+    weights = measure.projection.weights
+    return _below_one(1 / measure.size) if weights is None else coincidence(weights)
 
 
 def _subtract(kernels: Kernels, x: Cells, y: Cells) -> tuple[Cells, list[Array]]:

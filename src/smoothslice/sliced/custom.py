@@ -25,11 +25,12 @@ def sliced_nodes(
     sigma: float,
     smoothing: str,
     tol: float,
+    held: Any,
     size: int | None,
 ) -> tuple[Array, Arrays]:
     """The nodes and weights of both measures, or with no `size`, how many there are."""
     with kernels_for(inputs[0]).session():
-        problem = Problem(inputs, wanted, count, sigma, smoothing, centred=False)
+        problem = Problem(inputs, wanted, count, sigma, smoothing, centred=False, held=held)
         line = NodeCount(problem.sigma, tol) if size is None else Nodes(problem.sigma, tol, size, cotangent)
         values = problem.evaluate(line, lambda rows, values: namespace(values).ones_like(values[:, 0, 0]))
         return values, problem.gradients()
@@ -111,7 +112,7 @@ def _measures(request: Request, size: int | None) -> list[Array]:
             )
             size, smooths = int(abs(needed).max()), bool(needed.max() > 0)
             request = request if smooths else request._replace(sigma=0.0)
-    sizes = [size, size] if smooths and size else [request.samples.x.shape[-2], request.samples.y.shape[-2]]
+    sizes = [size, size] if smooths and size else request.sizes()
     size = max(sizes)
     require_memory(
         96.0 * count * size,

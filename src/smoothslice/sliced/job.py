@@ -10,6 +10,7 @@ from smoothslice.arrays.samples import check_finite, normalise_weights
 from smoothslice.arrays.speculation import expect
 from smoothslice.kernels import kernels_for
 from smoothslice.kernels.types import NotFinite
+from smoothslice.line.held import Holding, WithHeld
 from smoothslice.line.mmd import Mmd
 from smoothslice.line.sinkhorn import Sinkhorn
 from smoothslice.line.wasserstein import Wasserstein
@@ -22,14 +23,29 @@ _SINGLE_ROUND_OFF = 1e-7  # of a float32 projection, relative to the size of an 
 
 
 class Problem:
-    """The inputs x, y, their weights, the directions and the seed, checked and ready."""
+    """The inputs x, y, their weights, the directions and the seed, checked and ready.
+
+    Where `held` has the fields of a `Holding` for x or y, that input is the packed slices of a `Held`.
+    """
 
     def __init__(
-        self, inputs: Any, wanted: Wanted, count: int, sigma: float, smoothing: str, centred: bool = True
+        self,
+        inputs: Any,
+        wanted: Wanted,
+        count: int,
+        sigma: float,
+        smoothing: str,
+        centred: bool = True,
+        held: Any = (None, None),
     ) -> None:
-        x, y, x_weights, y_weights, directions, seed = self.inputs = inputs
+        x, y, x_weights, y_weights, directions, seed = inputs
+        self._stored = tuple(h and (z, Holding(*h)) for z, h in zip((x, y), held, strict=True))
+        if any(held):  # the driver projects one row in the place of a stored side
+            row = directions[:1] if all(held) else (y if held[0] else x)[:1]
+            x, y = row if held[0] else x, row if held[1] else y
+        self.inputs = (x, y, *inputs[2:])
         self.wanted, self.kernels = wanted, kernels_for(x)
-        self.survey = Survey(x, y, centred=centred)
+        self.survey = Survey(x, y, centred=centred and not any(held))
         self.weights = [normalise_weights("x_weights", x_weights), normalise_weights("y_weights", y_weights)]
         if directions is None:
             self.directions = draw(count, x.shape[1], default_kind(x.shape[1]), seed, x)
@@ -59,6 +75,10 @@ class Problem:
             for k, (array, want) in enumerate(zip(self.inputs, self.wanted, strict=True))
         ]
         sides = Side(x, self.weights[0][0], sums[0], sums[2]), Side(y, self.weights[1][0], sums[1], sums[3])
+        if stored := [side for side in self._stored if side]:
+            atoms = sum(packed.shape[1] for packed, _ in stored) / (x.shape[0] + y.shape[0])
+            divergence = WithHeld(divergence, self._stored, (divergence.cost + 20) * (1 + atoms))
+            streams = streams and len(stored) == 1 and not stored[0][1].radius
         driver = Driver(self.kernels, divergence, sides, self.survey, sums[4], self.noise)
         directions = xp.astype(self.directions, xp.float32) if single else self.directions
         try:
@@ -103,6 +123,7 @@ def sliced(
     sigma: float,
     smoothing: str,
     reduction: str,
+    held: Any,
     **settings: Any,
 ) -> tuple[Array, Arrays]:
     x, y = inputs[:2]
@@ -113,14 +134,14 @@ def sliced(
         return xp.where(values != 0, share, 0.0)  # equal measures have no gradient, whatever round-off says
 
     with kernels_for(x).session():
-        problem = Problem(inputs, wanted, count, sigma, smoothing)
+        problem = Problem(inputs, wanted, count, sigma, smoothing, held=held)
         if base == "wasserstein":
             settings["each"] = reduction == "none"
         divergence = _DIVERGENCES[base](sigma=problem.sigma, **settings)
         streams = sigma > 0 or base == "mmd"
         # Near p = 1 the gradient is a sign, which round-off can flip.
         single = base == "wasserstein" and (power == 2 or not any(wanted))
-        single = single and problem.kernels.SINGLE_PRECISION and x.dtype == xp.float32
+        single = single and problem.kernels.SINGLE_PRECISION and x.dtype == xp.float32 and not any(held)
         values = problem.evaluate(divergence, shares, streams=streams, single=single)
         if problem.round_off:  # is the distance long enough to have outweighed the round-off?
             distance = float(xp.min(values) if reduction == "none" else xp.mean(values)) ** (1 / power)

@@ -9,6 +9,7 @@ from smoothslice.kernels import kernels_for
 from smoothslice.sliced.directions import normalise
 from smoothslice.sliced.job import Problem, sliced
 from smoothslice.sliced.request import check_request
+from smoothslice.sliced.stand_in import StandIn
 
 _CLIMBERS = 8
 _MAX_STEPS = 500
@@ -53,6 +54,8 @@ def max_sliced_wasserstein(
     25.00 [0.6 0.8]
     """
     options.choice("reduction", reduction, ("mean", "root"))
+    if isinstance(x, StandIn) or isinstance(y, StandIn):
+        raise TypeError("max_sliced_wasserstein needs rows: a sketch holds only its own directions")
     request = check_request(x, y, sigma, directions, rng, x_weights, y_weights, "exact", tol, reduction)
     power, samples = options.number("p", p, low=1), request.samples
     job = Job("best_direction", (*request.settings(), ("p", power)), (1, samples.x.shape[-1]))

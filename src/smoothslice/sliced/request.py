@@ -6,12 +6,14 @@ from smoothslice.arrays import options
 from smoothslice.arrays.job import Arrays, Job
 from smoothslice.arrays.namespace import Array
 from smoothslice.arrays.samples import Samples, check_samples, real_array
+from smoothslice.line.held import Holding
 from smoothslice.sliced.job import sliced
+from smoothslice.sliced.stand_in import StandIn, check_stand_ins, pack_samples
 
 Smoothing: TypeAlias = Literal["exact", "sampled"]
 Reduction: TypeAlias = Literal["mean", "root", "none"]
 
-_LEAST_TOL = 1e-8
+LEAST_TOL = 1e-8
 
 
 class Request(NamedTuple):
@@ -23,6 +25,7 @@ class Request(NamedTuple):
     smoothing: str
     tol: float
     reduction: str
+    held: tuple[Any, ...] = (None, None)  # for a sketch or a release, the fields of its `Holding`
 
     def inputs(self) -> Arrays:
         """Those of the `sliced` job. A generator advances only if something is drawn from it."""
@@ -44,12 +47,20 @@ class Request(NamedTuple):
             ("sigma", self.sigma),
             ("smoothing", self.smoothing),
             ("tol", self.tol),
+            ("held", self.held),
         )
+
+    def sizes(self) -> list[int]:
+        """The atoms in a slice of x, and of y."""
+        return [
+            z.shape[-1] // Holding(*held).parts if held else z.shape[-2]
+            for z, held in zip((self.samples.x, self.samples.y), self.held, strict=True)
+        ]
 
     def evaluate(self, base: str, **settings: Any) -> Array:
         chosen = (*self.settings(), ("base", base), ("reduction", self.reduction), *settings.items())
         # Sinkhorn's solver and the unbiased MMD must look at their data before they go on.
-        speculates = base != "sinkhorn" and not settings.get("unbiased")
+        speculates = base != "sinkhorn" and not settings.get("unbiased") and not any(self.held)
         job = Job(
             sliced.__name__, chosen, (self.direction_count,) if self.reduction == "none" else (), speculates
         )
@@ -68,19 +79,16 @@ def check_request(
     tol: Any,
     reduction: Any,
 ) -> Request:
-    samples = check_samples(x, y, x_weights, y_weights)
-    if isinstance(directions, list | tuple) or getattr(directions, "ndim", 0) > 0:
-        directions = real_array("directions", directions, samples.bridge, samples.x)
-        dim = samples.x.shape[-1]
-        if directions.ndim != 2 or directions.shape[1] != dim or directions.shape[0] == 0:
-            raise ValueError(
-                f"directions must be a count, or an array of shape (L, {dim}) with one in each row; "
-                f"its shape is {tuple(directions.shape)}"
-            )
-        directions = samples.bridge.cast(directions, samples.bridge.dtypes(directions, directions)[0])
+    held: tuple[Any, ...] = (None, None)
+    if isinstance(x, StandIn) or isinstance(y, StandIn):
+        lead = check_stand_ins(x, y, sigma, directions, smoothing, tol)
+        held = tuple([tuple(z.holding) if isinstance(z, StandIn) else None for z in (x, y)])
+        samples, sigma = pack_samples(x, y, x_weights, y_weights), lead.sigma
+        directions = samples.bridge.convert(lead.directions, samples.x)
         count = directions.shape[0]
     else:
-        directions, count = None, options.count("directions", directions)
+        samples = check_samples(x, y, x_weights, y_weights)
+        directions, count = check_directions(directions, samples)
     return Request(
         samples,
         directions,
@@ -88,6 +96,21 @@ def check_request(
         rng,
         options.number("sigma", sigma, low=0),
         options.choice("smoothing", smoothing, ("exact", "sampled")),
-        options.number("tol", tol, low=_LEAST_TOL, high=0.1),
+        options.number("tol", tol, low=LEAST_TOL, high=0.1),
         options.choice("reduction", reduction, ("mean", "root", "none")),
+        held,
     )
+
+
+def check_directions(directions: Any, samples: Samples) -> tuple[Array | None, int]:
+    """The array, unless they are still to be drawn, and their number."""
+    if not isinstance(directions, list | tuple) and getattr(directions, "ndim", 0) == 0:
+        return None, options.count("directions", directions)
+    directions = real_array("directions", directions, samples.bridge, samples.x)
+    dim = samples.x.shape[-1]
+    if directions.ndim != 2 or directions.shape[1] != dim or directions.shape[0] == 0:
+        raise ValueError(
+            f"directions must be a count, or an array of shape (L, {dim}) with one in each row; "
+            f"its shape is {tuple(directions.shape)}"
+        )
+    return samples.bridge.cast(directions, samples.bridge.dtypes(directions, directions)[0]), directions.shape[0]
