@@ -1,6 +1,8 @@
 """The library's own exceptions."""
 
+import contextlib
 import os
+from collections.abc import Iterator
 from typing import Any
 
 
@@ -14,6 +16,18 @@ class ConvergenceError(RuntimeError):
 
 class TooLargeError(MemoryError, ValueError):
     """The request needs more memory or work than can be had."""
+
+
+@contextlib.contextmanager
+def require_extra(extra: str) -> Iterator[None]:
+    """Around the imports of an optional dependency."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(
+            f'this needs {error.name}; in the clone of smoothslice, run: pip install ".[{extra}]"',
+            name=error.name,
+        ) from None
 
 
 def require_memory(size: float, what: str, remedy: str) -> None:

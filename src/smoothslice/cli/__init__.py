@@ -1,15 +1,17 @@
 """The `smoothslice` command: argument parsing and printing."""
 
+import io
 import sys
 
 import typer
 
 from smoothslice.arrays.errors import ConvergenceError
-from smoothslice.cli.compare import compare
+from smoothslice.cli.compare import compare, with_default_size
 from smoothslice.cli.pictures import barycenter, recolor
+from smoothslice.cli.saving import release, sketch
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (compare, recolor, barycenter):
+for command in (compare, sketch, release, recolor, barycenter):
     app.command()(command)
 
 
@@ -19,9 +21,12 @@ def _smoothslice() -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a console may lack the letters of a name
     try:
-        app()
-    except (ValueError, MemoryError, ConvergenceError) as error:
-        printable = "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(error))
-        print(f"error: {printable}", file=sys.stderr)
+        app(with_default_size(sys.argv[1:]), prog_name="smoothslice")
+    except (ValueError, MemoryError, OSError, ModuleNotFoundError, ConvergenceError) as error:
+        from smoothslice.compare.wording import printable
+
+        print(f"error: {printable(str(error))}", file=sys.stderr)
         sys.exit(2)

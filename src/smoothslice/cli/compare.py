@@ -2,34 +2,68 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-_LABELS = {"wasserstein": "Wasserstein^2", "mmd": "MMD^2", "sinkhorn": "Sinkhorn"}
+import smoothslice
+from smoothslice.arrays import options
+from smoothslice.cli.options import with_table_options
+from smoothslice.files.atomic import check_destination
+
+_FAIL = "--fail-if-different"
 
 
+def with_default_size(arguments: list[str]) -> list[str]:
+    """Typer has no option whose value may be left out, so a bare --fail-if-different is given one."""
+
+    def is_number(text: str) -> bool:
+        return text.lstrip("+-").replace(".", "", 1).replace("e-", "", 1).isdecimal()
+
+    following = [*arguments[1:], ""]
+    return [
+        f"{a}=0" if a == _FAIL and not is_number(b) else a for a, b in zip(arguments, following, strict=False)
+    ]
+
+
+@with_table_options
 def compare(
-    a: Annotated[Path, typer.Argument(help="A numeric CSV, Parquet or .npy file.")],
-    b: Annotated[Path, typer.Argument(help="Another, with the same columns.")],
-    sigma: Annotated[float, typer.Option(min=0, help="The width of the smoothing.")] = 0.5,
-    directions: Annotated[int, typer.Option(min=2, help="More directions give a smaller error.")] = 256,
-    seed: Annotated[int, typer.Option(min=0, help="Fixes the directions.")] = 0,
-    raw: Annotated[bool, typer.Option("--raw", help="Keep each column's units; do not standardise.")] = False,
+    a: Annotated[Path, typer.Argument(help="A CSV, Parquet, .xlsx or .npy table, a sketch, or a release.")],
+    b: Annotated[Path, typer.Argument(help="Another.")],
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    report: Annotated[Path | None, typer.Option(help="Also write an HTML page here.")] = None,
+    least: Annotated[
+        float | None,
+        typer.Option(
+            _FAIL, metavar="[SIZE]", help="Exit with 1 if they differ, by a distance of SIZE or more."
+        ),
+    ] = None,
+    divergence: Annotated[str, typer.Option(help="wasserstein, mmd or sinkhorn.")] = "wasserstein",
+    sigma: Annotated[
+        float | None, typer.Option(help="The smoothing; 0.5 standard deviations by default.")
+    ] = None,
+    directions: Annotated[
+        int | None, typer.Option(help="More than the default 128 give a smaller error.")
+    ] = None,
+    permutations: Annotated[int, typer.Option(help="More can show a smaller p-value.")] = 999,
+    alpha: Annotated[float, typer.Option(help="The level of the verdict.")] = 0.05,
+    seed: Annotated[int, typer.Option(min=0, help="Fixes the permutations and directions.")] = 0,
+    **tables: Any,
 ) -> None:
-    """Print the sliced Wasserstein, MMD and Sinkhorn divergences between two tables."""
-    from smoothslice.compare.summary import summarise  # keeps --help quick
-
-    summary = summarise(a, b, sigma=sigma, directions=directions, seed=seed, standardised=not raw)
-    if as_json:
-        settings = {"sigma": sigma, "directions": directions, "seed": seed, "standardised": not raw}
-        divergences = {name: estimate._asdict() for name, estimate in summary.divergences.items()}
-        print(json.dumps({**summary._asdict(), **settings, "divergences": divergences}, indent=2))
-        return
-    units = "the columns' own units" if raw else "pooled standard deviations"
-    print(f"{summary.rows[0]:,} rows against {summary.rows[1]:,}, {summary.dimension:,} columns, in {units}")
-    print(f"sigma {sigma:g}, {directions:,} directions\n")
-    print(f"{'Sliced divergence':<18}{'Value':>12}{'Monte Carlo error':>20}")
-    for name, (value, error) in summary.divergences.items():
-        print(f"{_LABELS[name]:<18}{value:>12.4g}{error:>20.2g}")
+    """Say whether two tables differ, by how much, and where."""
+    if least is not None:
+        options.number(_FAIL, least, low=0)
+    if report is not None:
+        check_destination(report, [a, b])
+    settings: dict[str, Any] = {
+        "divergence": divergence,
+        "sigma": sigma,
+        "directions": directions,
+        "alpha": alpha,
+    }
+    result = smoothslice.compare(a, b, permutations=permutations, rng=seed, **settings, **tables)
+    print(json.dumps(result.to_dict(), indent=2, allow_nan=False) if as_json else result)
+    if report is not None:
+        result.save_report(report)
+    if least is not None and result.different and result.distance >= least:
+        raise typer.Exit(1)

@@ -31,5 +31,11 @@ def replacing(path: Path) -> Iterator[Path]:
             with draft.open("rb+") as written:
                 os.fsync(written.fileno())
             os.replace(draft, target)
+        if os.name == "posix":  # the new name must outlast a power cut too
+            entry = os.open(target.parent, os.O_RDONLY)
+            try:
+                os.fsync(entry)
+            finally:
+                os.close(entry)
     except OSError as error:
         raise ValueError(f"cannot write {path}: {error.strerror or error}") from None

@@ -74,5 +74,12 @@ def reading(path: str | os.PathLike[str]) -> Iterator[Contents]:
         yield Contents(header["kind"], header["settings"], arrays)
     except (OSError, ValueError) as error:
         raise ValueError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
-    except (SafetensorError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError) as error:
+    except (
+        SafetensorError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        ArithmeticError,
+        RecursionError,
+    ) as error:
         raise ValueError(f"cannot read {path}: it is truncated or damaged ({error})") from None

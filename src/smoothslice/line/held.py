@@ -76,7 +76,9 @@ class WithHeld(NamedTuple):
         turn = -1 if isinstance(sides[1], Streamed) else 1
         value, *variations = self.divergence(*sides[::turn])
         masked = (
-            variation if mask is None or variation.slope is None else variation._replace(slope=variation.slope * mask)
+            variation
+            if mask is None or variation.slope is None
+            else variation._replace(slope=variation.slope * mask)
             for variation, mask in zip(variations[::turn], free, strict=True)
         )
         return Outcome(value, *masked)

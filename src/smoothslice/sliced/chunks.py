@@ -1,5 +1,6 @@
 """Data of any size as a stream of NumPy blocks."""
 
+import itertools
 import sys
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -52,8 +53,28 @@ def block_rows(dim: int) -> int:
     return min(_MOST_ROWS, max(256, _BLOCK_NUMBERS // max(1, dim)))
 
 
+def dask_blocks(data: Any, lengths: bool = False) -> Any:
+    """A Dask array (n, d) whose blocks hold whole rows."""
+    data = data.to_dask_array(lengths=lengths or None) if hasattr(data, "to_dask_array") else data
+    if data.ndim not in (1, 2):
+        raise ValueError(f"x must have shape (n,) or (n, d), not {data.shape}")
+    return data[:, None] if data.ndim == 1 else data if data.numblocks[1] == 1 else data.rechunk({1: -1})
+
+
+def peek(data: Any) -> tuple[Any, int]:
+    """The data, still whole if it was an iterator, and its number of columns; 0 if nothing shows that."""
+    if is_dask(data):
+        return data, dask_blocks(data).shape[1]
+    if not _is_whole(data):
+        chunks = iter(data)
+        first = list(itertools.islice(chunks, 1))
+        return itertools.chain(first, chunks), peek(first[0])[1] if first else 0
+    shape = data.shape if hasattr(data, "shape") else on_host("x", data).shape
+    return data, shape[1] if len(shape) > 1 else int(shape != (0,))
+
+
 def blocks(data: Any) -> Iterator[Array]:
-    """The rows of an array or of an iterable of them, with small chunks joined. Raises if there are none."""
+    """The rows of an array or of an iterable of them, with small chunks joined."""
     waiting: list[Array] = []
     rows, dim = 0, None
     for piece in _pieces(data):

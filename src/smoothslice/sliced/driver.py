@@ -89,7 +89,10 @@ class Driver:
     def _streamed(self, projections: list[Projection], first_row: int) -> Outcome:
         scale = self.survey.scale()
         return self.divergence(
-            *(Streamed(self.kernels, p, scale, n, first_row) for p, n in zip(projections, self.needs, strict=True))
+            *(
+                Streamed(self.kernels, p, scale, n, first_row)
+                for p, n in zip(projections, self.needs, strict=True)
+            )
         )
 
     def _sorted(self, projections: list[Projection], first_row: int) -> Outcome:

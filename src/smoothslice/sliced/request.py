@@ -83,7 +83,7 @@ def check_request(
     if isinstance(x, StandIn) or isinstance(y, StandIn):
         lead = check_stand_ins(x, y, sigma, directions, smoothing, tol)
         held = tuple([tuple(z.holding) if isinstance(z, StandIn) else None for z in (x, y)])
-        samples, sigma = pack_samples(x, y, x_weights, y_weights), lead.sigma
+        samples, sigma, smoothing = pack_samples(x, y, x_weights, y_weights), lead.sigma, lead.smoothing
         directions = samples.bridge.convert(lead.directions, samples.x)
         count = directions.shape[0]
     else:
@@ -113,4 +113,6 @@ def check_directions(directions: Any, samples: Samples) -> tuple[Array | None, i
             f"directions must be a count, or an array of shape (L, {dim}) with one in each row; "
             f"its shape is {tuple(directions.shape)}"
         )
-    return samples.bridge.cast(directions, samples.bridge.dtypes(directions, directions)[0]), directions.shape[0]
+    return samples.bridge.cast(
+        directions, samples.bridge.dtypes(directions, directions)[0]
+    ), directions.shape[0]

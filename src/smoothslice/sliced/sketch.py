@@ -132,7 +132,9 @@ class Sketch(StandIn):
         settings, directions = contents.settings, stored_directions(contents)
         index = contents.array("index", len(directions), None).astype(float)
         moments = contents.array("moments", *index.shape, 4).astype(float)
-        sigma, weight = (options.number(name, settings[name], low=0, above=True) for name in ("sigma", "weight"))
+        sigma, weight = (
+            options.number(name, settings[name], low=0, above=True) for name in ("sigma", "weight")
+        )
         if (
             settings["halvings"] not in range(MOST_HALVINGS + 1)
             or (np.diff(index) < 0).any()

@@ -1,7 +1,6 @@
 """Make a sketch, from rows in memory, on disk, or spread over a Dask cluster."""
 
 import dataclasses
-import itertools
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -15,7 +14,7 @@ from smoothslice.arrays.samples import check_finite, check_samples, normalise_we
 from smoothslice.kernels import kernels_for
 from smoothslice.kernels.types import Cells, NotFinite, Projection
 from smoothslice.line.measures import Sorted, Variation
-from smoothslice.sliced.chunks import blocks, is_dask, on_host
+from smoothslice.sliced.chunks import blocks, dask_blocks, is_dask, on_host, peek
 from smoothslice.sliced.directions import default_kind, normalise, random_directions
 from smoothslice.sliced.request import LEAST_TOL, check_directions
 from smoothslice.sliced.sketch import Sketch
@@ -62,20 +61,15 @@ def sketch(
     sigma = options.number("sigma", sigma, low=0, above=True)
     tol = options.number("tol", 1e-4 if tol is None else tol, low=LEAST_TOL, high=0.1)
 
-    def start(dim: int) -> Sketch:
-        if isinstance(like, Sketch) and like.tol == tol:
-            return like.emptied()
-        chosen = like.directions if like else unit_directions(128 if directions is None else directions, dim, rng)
-        return Sketch.empty(sigma, chosen, tol)
-
-    if is_dask(x):
-        total = _sketch_on_dask(start, x, weights)
+    x, dim = peek(x)
+    if isinstance(like, Sketch) and like.tol == tol:
+        total = like.emptied()
     else:
-        stream = blocks(x)
-        first = list(itertools.islice(stream, 1))
-        if not first and like is None:
-            raise ValueError("x is empty: it has no rows")
-        total = _add_blocks(start(first[0].shape[1] if first else 0), itertools.chain(first, stream), weights)
+        chosen = (
+            like.directions if like else unit_directions(128 if directions is None else directions, dim, rng)
+        )
+        total = Sketch.empty(sigma, chosen, tol)
+    total = _add_on_dask(total, x, weights) if is_dask(x) else _add_chunks(total, x, weights)
     if not total.weight and like is None:
         raise ValueError("x is empty: it has no rows of positive weight")
     return total
@@ -84,7 +78,7 @@ def sketch(
 def unit_directions(directions: Any, dim: int, rng: Any) -> Array:
     """Those that the sliced divergences would use, in NumPy."""
     if dim == 0:
-        raise ValueError("x is empty: it has no columns")
+        raise ValueError("x is empty: it has no rows, or no columns")
     row = np.zeros((1, dim))
     if getattr(directions, "ndim", 0):
         directions = on_host("directions", directions)
@@ -94,11 +88,13 @@ def unit_directions(directions: Any, dim: int, rng: Any) -> Array:
     return normalise(given)[0]
 
 
-def _add_blocks(total: Sketch, stream: Any, weights: Any) -> Sketch:
+def _add_chunks(total: Sketch, x: Any, weights: Any) -> Sketch:
     weights = None if weights is None else on_host("weights", weights)
-    for block in stream:
+    for block in blocks(x):
         if block.shape[1] != total.directions.shape[1]:
-            raise ValueError(f"x has {block.shape[1]} columns, but the sketch has {total.directions.shape[1]}")
+            raise ValueError(
+                f"x has {block.shape[1]} columns, but the sketch has {total.directions.shape[1]}"
+            )
         own = None if weights is None or weights.ndim != 1 else weights[total.count :][: len(block)]
         if weights is not None and (own is None or len(own) < len(block)):
             break
@@ -119,16 +115,19 @@ def add_rows(total: Sketch, rows: Array, weights: Array | None = None, columns: 
         check_finite("x", rows[weights == 0])
         rows, weights = rows[weights > 0], weights[weights > 0]
     with kernels_for(rows).session():
-        done = 0
+        done, pilot = 0, int(16 / total.tol**0.5)
         while done < len(rows):
             # The first few rows are sorted, and show how wide the cells must be.
-            piece = slice(done, len(rows) if total.count > 12 / total.tol**0.5 else done + int(16 / total.tol**0.5))
+            settled = total.count >= pilot
+            piece = slice(done, len(rows) if settled else done + pilot)
             projected = rows[piece], None if weights is None else weights[piece], directions
             try:
-                part = _streamed(total, *projected) if total.count > 12 / total.tol**0.5 else None
+                part = _streamed(total, *projected) if settled else None
                 total = total + part if part else _add_sorted(total, *projected)
             except NotFinite:
-                check_finite(f"x, after its first {count - len(rows):,} rows," if count > len(rows) else "x", rows)
+                check_finite(
+                    f"x, after its first {count - len(rows):,} rows," if count > len(rows) else "x", rows
+                )
                 raise ValueError("x has values too large to square in float64; rescale them") from None
             done = piece.stop
     return dataclasses.replace(total, count=count)
@@ -139,7 +138,9 @@ def _part(total: Sketch, cells: Cells, size: int, weights: Array | None) -> Sket
     if not 0 < squared < np.inf:
         raise ValueError("weights are too large or too small to square in float64; rescale them")
     cells = Cells(cells.index, cells.moments * (size if weights is None else 1))
-    return dataclasses.replace(total, cells=cells, count=size, weight=float(weight), squared_weight=float(squared))
+    return dataclasses.replace(
+        total, cells=cells, count=size, weight=float(weight), squared_weight=float(squared)
+    )
 
 
 def _streamed(total: Sketch, rows: Array, weights: Array | None, directions: Array) -> Sketch | None:
@@ -147,11 +148,17 @@ def _streamed(total: Sketch, rows: Array, weights: Array | None, directions: Arr
     groups, kernels, found = split(len(directions), _DIRECTIONS_AT_ONCE), kernels_for(rows), []
     for group in groups:
         step = np.full(group.stop - group.start, total.step)
-        found.append(kernels.spread(Projection(rows, weights, None, directions[group]), step, total.cells.index.shape[1]))
+        found.append(
+            kernels.spread(
+                Projection(rows, weights, None, directions[group]), step, total.cells.index.shape[1]
+            )
+        )
         if found[-1] is None:
             return None
     length = max(cells.index.shape[1] for cells in found)
-    index, moments = (np.concatenate([pad_rows(c[k], length, repeat=k == 0) for c in found]) for k in range(2))
+    index, moments = (
+        np.concatenate([pad_rows(c[k], length, repeat=k == 0) for c in found]) for k in range(2)
+    )
     return _part(total, Cells(index, moments), len(rows), weights)
 
 
@@ -166,28 +173,26 @@ def _add_sorted(total: Sketch, rows: Array, weights: Array | None, directions: A
         points = Projection(rows, None, None, directions).block(piece)
         points, order = kernels.sort(points, own is not None)
         total = total.widened(total.doublings_for(points * (1 / total.step)))
-        measure = Sorted(kernels, points, None if own is None else kernels.permute(own, order), Variation(0, 0))
+        measure = Sorted(
+            kernels, points, None if own is None else kernels.permute(own, order), Variation(0, 0)
+        )
         total += _part(total, measure.spread(np.full(len(points), total.step)).cells, size, own)
     return total
 
 
-def _sketch_on_dask(start: Callable[[int], Sketch], x: Any, weights: Any) -> Sketch:
+def _add_on_dask(total: Sketch, x: Any, weights: Any) -> Sketch:
     import dask.array
 
-    if hasattr(x, "to_dask_array"):
-        x = x.to_dask_array(lengths=True if weights is not None else None)
-    if x.ndim not in (1, 2):
-        raise ValueError(f"x must have shape (n,) or (n, d), not {x.shape}")
-    x = x[:, None] if x.ndim == 1 else x if x.numblocks[1] == 1 else x.rechunk({1: -1})
+    x = dask_blocks(x, lengths=weights is not None)
     parts = x.to_delayed()[:, 0]
     if weights is not None and np.shape(weights) != x.shape[:1]:
         raise ValueError(f"weights must have one entry for each row of x; its shape is {np.shape(weights)}")
-    shares = [None] * len(parts) if weights is None else dask.array.asarray(weights).rechunk(x.chunks[:1]).to_delayed()
-    return sum_on_dask(_add_chunk, start(x.shape[1]), list(zip(parts, shares, strict=True)))
-
-
-def _add_chunk(total: Sketch, chunk: Any, weights: Any) -> Sketch:
-    return _add_blocks(total, blocks(chunk), weights)
+    shares = (
+        [None] * len(parts)
+        if weights is None
+        else dask.array.asarray(weights).rechunk(x.chunks[:1]).to_delayed()
+    )
+    return sum_on_dask(_add_chunks, total, list(zip(parts, shares, strict=True)))
 
 
 def sum_on_dask(task: Callable[..., Any], common: Any, arguments: Sequence[tuple[Any, ...]]) -> Any:
@@ -197,5 +202,8 @@ def sum_on_dask(task: Callable[..., Any], common: Any, arguments: Sequence[tuple
     common = delayed([common], traverse=False)[0]
     level = [delayed(task)(common, *each) for each in arguments]
     while len(level) > 1:
-        level = [delayed(operator.add)(*level[k : k + 2]) if level[k + 1 :] else level[k] for k in range(0, len(level), 2)]
+        level = [
+            delayed(operator.add)(*level[k : k + 2]) if level[k + 1 :] else level[k]
+            for k in range(0, len(level), 2)
+        ]
     return level[0].compute()

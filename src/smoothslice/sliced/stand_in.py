@@ -24,6 +24,7 @@ class StandIn:
     sigma: float
     directions: Array
     tol: float
+    smoothing = "exact"
     __array_ufunc__ = None  # an array on the left of + must not take it for an element
 
     @property
@@ -35,6 +36,10 @@ class StandIn:
     def holding(self) -> Holding:
         raise NotImplementedError
 
+    def prepare(self, sample: Array, bridge: Any) -> Array:
+        """A sample, treated before slicing as the one behind this was."""
+        return sample
+
     def contents(self) -> container.Contents:
         raise NotImplementedError
 
@@ -45,6 +50,8 @@ class StandIn:
     def require_like(self, other: "StandIn") -> None:
         """Raises ValueError unless both slice and smooth alike."""
         remedy = "make the second with like= the first"
+        if self.smoothing != other.smoothing:
+            raise ValueError("a release of projections can be compared only with rows, or with another such")
         if self.sigma != other.sigma:
             raise ValueError(f"the sketches differ in sigma, {self.sigma:g} and {other.sigma:g}; {remedy}")
         if not same_directions(self.directions, other.directions):
@@ -56,7 +63,9 @@ class StandIn:
     def require_settings(self, sigma: Any, directions: Any) -> None:
         """Raises ValueError unless each is None or its own."""
         if sigma is not None and sigma != self.sigma:
-            raise ValueError(f"sigma is {sigma}, but the sketch was made with {self.sigma:g}; leave sigma out")
+            raise ValueError(
+                f"sigma is {sigma}, but the sketch was made with {self.sigma:g}; leave sigma out"
+            )
         if isinstance(directions, numbers.Integral):
             agree = directions == len(self.directions)
         else:
@@ -79,9 +88,11 @@ def check_stand_ins(x: Any, y: Any, sigma: Any, directions: Any, smoothing: Any,
     if len(stand_ins) == 2:
         x.require_like(y)
     # The functions' own defaults give way.
-    lead.require_settings(sigma or None, None if type(directions) is int and directions == 128 else directions)
-    if smoothing == "sampled":
-        raise ValueError('smoothing="sampled" needs rows, and a sketch has none')
+    lead.require_settings(
+        sigma or None, None if type(directions) is int and directions == 128 else directions
+    )
+    if smoothing not in ("exact", lead.smoothing):
+        raise ValueError(f"smoothing={smoothing!r} is not possible: a sketch is smoothed exactly")
     least = max([z.tol for z in stand_ins])
     if isinstance(tol, numbers.Real) and float(tol) < least:
         raise ValueError(f"tol is {tol}, but the sketch was made for {least:g}; sketch with the smaller tol")
@@ -103,4 +114,5 @@ def pack_samples(x: Any, y: Any, x_weights: Any, y_weights: Any) -> Samples:
             f"and the sample has {samples.x.shape[-1]}"
         )
     packed = samples.across_batch(samples.bridge.convert(lead.packed, samples.x), 2)
-    return samples._replace(x=packed) if lead is x else samples._replace(y=packed)
+    sample = lead.prepare(samples.x, samples.bridge)
+    return samples._replace(x=packed, y=sample) if lead is x else samples._replace(x=sample, y=packed)

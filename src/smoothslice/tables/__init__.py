@@ -1,1 +1,1 @@
-"""Files turned into numbers."""
+"""Files and data frames turned into numbers."""

@@ -1,43 +1,89 @@
-"""Bring two tables to the same columns and scale."""
+"""Which columns of two tables belong together."""
 
-import numpy as np
+import dataclasses
+import unicodedata
+from collections.abc import Container, Sequence
+from typing import NamedTuple
 
-from smoothslice.arrays.namespace import Array
-from smoothslice.tables.read import Table
+_LISTED = 8
 
 
-def match_columns(a: Table, b: Table) -> tuple[Array, Array]:
-    """Both tables' values, matched by name where both have a header, and otherwise by position."""
+class Note(NamedTuple):
+    """A remark on the tables themselves. It `warns` of a likely mistake, which may explain a difference."""
+
+    text: str
+    column: str | None = None
+    warns: bool = False
+
+
+@dataclasses.dataclass(eq=False)
+class Header:
+    name: str
+    names: list[str] | None  # None if the columns have none
+    width: int
+
+    def label(self, position: int) -> str:
+        return (self.names and " ".join(self.names[position].split())) or f"column {position + 1}"
+
+
+def key(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).split()).casefold()
+
+
+def listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _LISTED:,} more" if len(names) > _LISTED else ""
+    return ", ".join(repr(name[:60]) for name in names[:_LISTED]) + more
+
+
+def positions_by_key(table: Header) -> dict[str, int]:
+    found: dict[str, int] = {}
+    for position in range(table.width):
+        if found.setdefault(key(table.label(position)), position) != position:
+            raise ValueError(f"{table.name} has two columns named {table.label(position)!r}; rename one")
+    return found
+
+
+def match_columns(
+    a: Header, b: Header, ignored: Container[str] = ()
+) -> tuple[dict[str, tuple[int, int]], list[Note]]:
+    """Each shared column's positions, in an order that depends on neither table's."""
     if a.names is None or b.names is None:
-        if a.values.shape[1] != b.values.shape[1]:
+        if a.width != b.width:
             raise ValueError(
-                f"{a.source} has {a.values.shape[1]} columns, but {b.source} has {b.values.shape[1]}"
+                f"{a.name} has {a.width:,} columns and {b.name} has {b.width:,}; without a header in "
+                "both, columns match by position"
             )
-        return a.values, b.values
-    a_columns, b_columns = _by_name(a.source, a.names), _by_name(b.source, b.names)
-    for table, ours, theirs in ((a, a_columns, b_columns), (b, b_columns, a_columns)):
-        if extra := [name for name in ours if name not in theirs]:
-            raise ValueError(
-                f"the columns differ: only {table.source} has {', '.join(map(repr, extra[:10]))}"
-            )
-    names = sorted(a_columns)  # so that the result does not depend on either file's order
-    return a.values[:, [a_columns[name] for name in names]], b.values[:, [b_columns[name] for name in names]]
+        named, bare = (b, a) if a.names is None else (a, b)
+        order = [k for _, k in sorted(positions_by_key(named).items())] if named.names else range(a.width)
+        notes = [Note(f"{bare.name} has no header, so columns match by position")] if named.names else []
+        return {named.label(k): (k, k) for k in order}, notes
+    ours, theirs = positions_by_key(a), positions_by_key(b)
+    only = [
+        [table.label(k) for name, k in own.items() if name not in other and name not in ignored]
+        for table, own, other in ((a, ours, theirs), (b, theirs, ours))
+    ]
+    if not ours.keys() & theirs.keys():
+        raise ValueError(
+            f"the tables share no column: {a.name} has {listed(only[0])}, and {b.name} has "
+            f"{listed(only[1])}; if those are data, give --no-header"
+        )
+    notes = [
+        Note(f"only {table.name} has {listed(names)}: not compared", warns=True)
+        for table, names in zip((a, b), only, strict=True)
+        if names
+    ]
+    return {a.label(ours[name]): (ours[name], theirs[name]) for name in sorted(ours) if name in theirs}, notes
 
 
-def _by_name(source: str, names: list[str]) -> dict[str, int]:
-    columns = {" ".join(name.split()).casefold(): k for k, name in enumerate(names)}
-    if len(columns) < len(names):
-        raise ValueError(f"{source} has columns whose names differ only in case or spacing")
-    return columns
-
-
-def standardise(x: Array, y: Array) -> tuple[Array, Array]:
-    """In standard deviations of the pooled rows, from their mean."""
-    pooled = np.concatenate([x, y], dtype=np.float64)
-    pooled /= np.maximum(
-        np.maximum(pooled.max(axis=0), -pooled.min(axis=0)), 1e-300
-    )  # squares must not overflow
-    pooled -= pooled.mean(axis=0)
-    deviation = np.sqrt(np.einsum("ij,ij->j", pooled, pooled) / len(pooled))
-    pooled /= np.where(deviation > 0, deviation, 1)
-    return pooled[: len(x)], pooled[len(x) :]
+def select(labels: Sequence[str], chosen: Sequence[str | int], option: str) -> set[str]:
+    """The keys of the labels that the user named. A number counts the columns of a table with no header from 1."""
+    by_key, found = {key(label): label for label in labels}, set()
+    for name in chosen:
+        for part in [str(name)] if key(str(name)) in by_key else str(name).split(","):
+            label = by_key.get(key(part)) or by_key.get(key(f"column {part}"))
+            if label is None:
+                raise ValueError(
+                    f"{option} names {part!r}, but the columns are {listed(list(by_key.values()))}"
+                )
+            found.add(key(label))
+    return found

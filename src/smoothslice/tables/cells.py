@@ -1,0 +1,141 @@
+"""A column's cells: each is a number, a word, or missing."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from smoothslice.arrays.namespace import Array
+
+MISSING = ("", "?", "-", "--", ".", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "\\n")
+_TOKENS = pa.array(sorted({form for word in MISSING for form in (word, word.upper())} | {"NaN"}))
+_PLAIN = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
+_POINT = r"^[+-]?([1-9]\d{0,2}(,\d{3})+(\.\d+)?|\d*\.\d+([eE][+-]?\d+)?)$"
+_COMMA = r"^[+-]?([1-9]\d{0,2}(\.\d{3})+(,\d+)?|\d*,\d+([eE][+-]?\d+)?)$"
+_SPACES = "[ '\u2019\u00a0\u202f]"
+_SPACED = rf"^[+-]?\d{{1,3}}({_SPACES}\d{{3}})+([.,]\d+)?$"
+_SECONDS = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
+
+
+class Cells(NamedTuple):
+    numbers: Array  # NaN where there is none
+    codes: Array | None = None  # into `words`, and -1 where there is none
+    words: Any = None  # an Arrow array of distinct strings
+    native: str = ""  # "date" if the numbers are days since 1970, or the name of a type that cannot be read
+
+    def take(self, rows: Array) -> "Cells":
+        if self.codes is None:
+            return self._replace(numbers=self.numbers[rows])
+        used, codes = np.unique(np.append(self.codes[rows], -1), return_inverse=True)
+        if len(used) == 1:
+            return Cells(self.numbers[rows])
+        return Cells(self.numbers[rows], codes[:-1].astype(np.int32) - 1, self.words.take(used[1:]))
+
+    def word_counts(self) -> Array:
+        return np.zeros(0, int) if self.codes is None else np.bincount(self.codes + 1)[1:]
+
+
+def join(parts: Sequence[Cells]) -> Cells:
+    if len(parts) == 1:
+        return parts[0]
+    numbers = np.concatenate([part.numbers for part in parts])
+    worded = [part.words for part in parts if part.codes is not None]
+    if not worded:
+        return Cells(numbers, native=max(part.native for part in parts))
+    merged = pa.concat_arrays(worded).dictionary_encode()
+    renumbered = iter(np.split(merged.indices.to_numpy(), np.cumsum([len(words) for words in worded])))
+    codes = [
+        np.full(len(part.numbers), -1) if part.codes is None else np.append(next(renumbered), -1)[part.codes]
+        for part in parts
+    ]
+    return Cells(numbers, np.concatenate(codes, dtype=np.int32), merged.dictionary)
+
+
+def from_arrow(column: Any, decimal: str | None) -> Cells:
+    """`decimal` is the mark that settles a number like 1,234. With None, the column must show it."""
+    if pa.types.is_dictionary(column.type):
+        column = column.dictionary_decode()
+    kind, types = column.type, pa.types
+    if types.is_floating(kind):
+        return Cells(_numpy(column))
+    if types.is_integer(kind) or types.is_decimal(kind) or types.is_null(kind):
+        return Cells(_numpy(column.cast(pa.float64(), safe=False)))
+    if types.is_date(kind):
+        column = column.cast(kind := pa.timestamp("s"))
+    if types.is_temporal(kind) and hasattr(kind, "unit"):
+        ticks = column.view(pa.int32() if types.is_time32(kind) else pa.int64())
+        seconds = _numpy(ticks.cast(pa.float64(), safe=False)) / _SECONDS[kind.unit]
+        return Cells(seconds / 86400, native="date") if types.is_timestamp(kind) else Cells(seconds)
+    try:
+        text = column.cast(pa.large_string())
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        return Cells(np.full(len(column), np.nan), native=re.split(r"\W", str(kind))[0])
+    return _from_text(text, decimal)
+
+
+def _numpy(column: Any) -> Array:
+    return column.to_numpy(zero_copy_only=False)
+
+
+def _from_text(text: Any, decimal: str | None) -> Cells:
+    if decimal != ",":
+        for tidy in (False, True):
+            try:
+                if tidy:
+                    text = pc.utf8_trim_whitespace(text)
+                    text = pc.if_else(pc.is_in(text, _TOKENS), None, text)
+                text[:64].cast(pa.float64())  # a cast that fails is slow
+                return Cells(_numpy(text.cast(pa.float64())))
+            except pa.ArrowInvalid:
+                pass
+    encoded = pc.utf8_trim_whitespace(text.fill_null("")).dictionary_encode()
+    distinct, rows = encoded.dictionary, _numpy(encoded.indices)
+    numbers, lower = parse_numbers(distinct, decimal), pc.utf8_lower(distinct)
+    is_word = np.isnan(numbers) & ~_numpy(pc.is_in(lower, pa.array(MISSING)))
+    if not is_word.any():
+        return Cells(numbers[rows])
+    spelled = pc.if_else(pc.is_in(lower, pa.array(["true", "false"])), lower, distinct)
+    words = spelled.filter(is_word).dictionary_encode()
+    codes = np.full(len(distinct), -1, np.int32)
+    codes[is_word] = _numpy(words.indices)
+    return Cells(numbers[rows], codes[rows], words.dictionary)
+
+
+def _matches(text: Any, pattern: str) -> Array:
+    return _numpy(pc.match_substring_regex(text, pattern))
+
+
+def _bare(text: Any) -> Any:
+    """Numbers without their currency and per cent signs, and with their minus as Python writes it."""
+    if not _matches(text, r"[^\d.,eE+-]").any():
+        return text
+    text = pc.replace_substring_regex(text, r"[\s\x{a0}]*([$€£¥₹]|%$)[\s\x{a0}]*", "")
+    text = pc.replace_substring_regex(pc.replace_substring(text, "\u2212", "-"), r"^\((.+)\)$", r"-\1")
+    return pc.if_else(_matches(text, _SPACED), pc.replace_substring_regex(text, _SPACES, ""), text)
+
+
+def decimal_mark(text: Any) -> str | None:
+    """The mark that most of these cells show, if any does."""
+    text = _bare(text)
+    point, comma = _matches(text, _POINT), _matches(text, _COMMA)
+    points, commas = (point & ~comma).sum(), (comma & ~point).sum()
+    return "," if commas > points else "." if points else None
+
+
+def parse_numbers(text: Any, decimal: str | None) -> Array:
+    """NaN where a string is no number."""
+    scale = np.where(_numpy(pc.ends_with(text, "%")), 100.0, 1.0)
+    decimal, text = decimal or decimal_mark(text), _bare(text)
+    point, comma = _matches(text, _POINT), _matches(text, _COMMA)
+    if decimal is None and (unsure := point & comma & _matches(text, ",")).any():
+        raise ValueError(
+            f"{text[int(unsure.argmax())].as_py()!r} has either a decimal comma or a thousands separator; "
+            "say which mark is the decimal one with --decimal"
+        )
+    comma = comma & (~point | (decimal == ","))
+    swapped = pc.replace_substring(pc.replace_substring(text, ".", ""), ",", ".")
+    text = pc.if_else(comma, swapped, pc.if_else(point, pc.replace_substring(text, ",", ""), text))
+    return _numpy(pc.if_else(_matches(text, _PLAIN), text, None).cast(pa.float64())) / scale

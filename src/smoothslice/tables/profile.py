@@ -1,0 +1,42 @@
+"""One table's column, reduced to what can be added up and compared."""
+
+from collections import Counter
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from smoothslice.arrays.namespace import Array
+from smoothslice.tables.columns import fence, mean_and_deviation
+
+
+class Shape(NamedTuple):
+    """In the column's own units, and NaN if it has no values."""
+
+    median: float
+    deviation: float  # with strays moved onto the fence
+    least: float
+    most: float
+
+    @staticmethod
+    def of(ordered: Array) -> "Shape":
+        if not len(ordered):
+            return Shape(*[np.nan] * 4)
+        middle = float(ordered[(len(ordered) - 1) // 2]) / 2 + float(ordered[len(ordered) // 2]) / 2
+        return Shape(
+            middle, mean_and_deviation(ordered, *fence(ordered))[1], float(ordered[0]), float(ordered[-1])
+        )
+
+
+class Histogram(NamedTuple):
+    counts: Array  # for each bin, and last for the missing
+    sums: Array  # of the scores in each
+    shape: Shape
+
+
+Profile: TypeAlias = Histogram | Counter[str]
+
+
+def ordered_values(numbers: Array) -> Array:
+    """Those that are not missing, ascending."""
+    ordered = np.sort(numbers).astype(float, copy=False)
+    return ordered[: np.searchsorted(ordered, np.nan)]

@@ -1,0 +1,68 @@
+"""Everything about a table's release that is settled before a private row is read."""
+
+import dataclasses
+import os
+from typing import Any
+
+import numpy as np
+
+from smoothslice.arrays import options
+from smoothslice.privacy.grid import Grid
+from smoothslice.tables import public as publics
+from smoothslice.tables.align import Header
+from smoothslice.tables.private import RADIUS, TableRelease
+from smoothslice.tables.schema import Reader, Schema
+from smoothslice.tables.selection import Choices
+from smoothslice.tables.sketching import SIGMA, draw_directions
+from smoothslice.tables.sources import is_path, open_table
+from smoothslice.tables.table import Reading
+
+
+def public_settings(
+    data: Any, sample: Any, declared: Any, like: Any, choices: Choices, reading: Reading
+) -> publics.Public:
+    if sum(source is not None for source in (sample, declared, like)) != 1:
+        raise ValueError(
+            "a release needs ranges and categories that are already public, since taking them from the "
+            "private rows would leak those rows. Give exactly one of --public SAMPLE (a table that may be "
+            "shown), --schema FILE, or --like RELEASE"
+        )
+    if sample is None:
+        choices.require_none()
+        return (
+            publics.Public(like.schema, list(like.places))
+            if like is not None
+            else publics.from_declaration(declared)
+        )
+    paths = is_path(data) and is_path(sample) and os.path.exists(data) and os.path.exists(sample)
+    if sample is data or (paths and os.path.samefile(data, sample)):
+        raise ValueError(
+            "--public is the private table itself, whose ranges and categories would be published"
+        )
+    return publics.from_sample(open_table(sample, "public", reading), choices)
+
+
+def public_grid(schema: Schema, sigma: Any, directions: Any, rng: Any, like: TableRelease | None) -> Grid:
+    if like is not None:
+        like.release.require_settings(sigma, directions)
+        return like.release.grid
+    sigma = options.number("sigma", SIGMA if sigma is None else sigma, low=0.05, high=100)
+    dim = schema.encoding.width
+    count = (-(-32 // dim) * dim if dim <= 64 else 64) if directions is None else directions
+    chosen = draw_directions(count, dim, rng, orthogonal=True)
+    return Grid(np.zeros(schema.encoding.width), RADIUS, sigma, chosen)
+
+
+def private_reader(data: Any, public: publics.Public, reading: Reading) -> Reader:
+    schema = public.schema
+    named = schema.header.names is not None and reading.header is not False
+    names = [column.name for column in schema.encoding.columns if not column.name.startswith("column ")]
+    # What the rows would usually show is taken from the options, then the public sample, then a fixed rule.
+    fixed = dataclasses.replace(
+        reading,
+        decimal=reading.decimal or public.reading.decimal or ".",
+        day_first=bool(public.reading.day_first if reading.day_first is None else reading.day_first),
+        separator=reading.separator or public.reading.separator,
+        expected=Header("", names if named else None, schema.header.width),
+    )
+    return schema.reader(open_table(data, "data", fixed))[0]

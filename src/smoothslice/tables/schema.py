@@ -1,0 +1,137 @@
+"""An encoding that is fixed before the rows are read, with the columns of the table that it is for."""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from smoothslice.arrays import options
+from smoothslice.arrays.namespace import Array
+from smoothslice.files.container import Contents
+from smoothslice.progress import Report, silent
+from smoothslice.tables.align import Header, Note, key, listed, match_columns
+from smoothslice.tables.cells import Cells
+from smoothslice.tables.columns import Categories, Column, Numbers
+from smoothslice.tables.encoding import Encoding
+from smoothslice.tables.pair import Coded, encode
+from smoothslice.tables.selection import Choices, Selection
+from smoothslice.tables.table import MOST_COLUMNS, Table, explained
+from smoothslice.tables.variables import as_days, as_labels
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Schema:
+    header: Header
+    encoding: Encoding
+    notes: Sequence[Note] = ()  # on what was left out
+
+    @staticmethod
+    def fit(
+        table: Table, choices: Choices, report: Report = silent
+    ) -> tuple["Schema", list[Coded], "Reader"]:
+        """To a sample of the table's rows, which is returned too, with a reader for all of them."""
+        selection = Selection([table], choices)
+        columns, coded, orders = [], [], []
+        for variable in selection.variables([table.sample(selection.places(0), report)]):
+            column, (own,) = encode(variable, open_ended=True)
+            columns.append(column)
+            coded.append(own)
+            orders.append(variable.day_first[0])
+        notes = [note for note in selection.notes() if not note.warns]
+        schema = Schema(Header("the saved table", table.names, table.width), Encoding(columns), notes)
+        return schema, coded, schema.reader(table)[0]._replace(day_first=orders)
+
+    def reader(self, table: Table) -> tuple["Reader", list[Note]]:
+        """Raises ValueError if the table lacks a column."""
+        positions, notes = match_columns(
+            self.header, table, {key(self.header.label(k)) for k in range(self.header.width)}
+        )
+        places = {key(self.header.label(ours)): theirs for ours, theirs in positions.values()}
+        if absent := [column.name for column in self.encoding.columns if key(column.name) not in places]:
+            raise ValueError(f"{table.name} lacks {listed(absent)}, which {self.header.name} has")
+        found = [places[key(column.name)] for column in self.encoding.columns]
+        return Reader(table, found, self.encoding, [table.reading.day_first] * len(found)), notes
+
+    def require_like(self, other: "Schema") -> None:
+        (ours, our_arrays), (theirs, their_arrays) = self.stored(), other.stored()
+        if ours["columns"] != theirs["columns"] or not np.array_equal(
+            our_arrays["edges"], their_arrays["edges"]
+        ):
+            raise ValueError(
+                "the two files encode their tables differently; make the second with --like the first"
+            )
+
+    def stored(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        columns = [dict(vars(column)) for column in self.encoding.columns]
+        edges = [np.zeros(1), *(column.get("edges", []) for column in columns)]
+        for column in columns:
+            column.pop("_slots", None)
+            column.update(
+                {"edges": len(column["edges"])} if "edges" in column else {"levels": list(column["levels"])}
+            )
+        settings = {"names": self.header.names, "width": self.header.width, "columns": columns}
+        return settings | {"notes": [note.text for note in self.notes]}, {"edges": np.concatenate(edges)}
+
+    @staticmethod
+    def from_contents(contents: Contents) -> "Schema":
+        settings, edges = contents.settings["schema"], contents.array("edges", None)[1:].astype(float)
+        columns: list[Column] = []
+        for fields in settings["columns"]:
+            if fields["kind"] == "category":
+                buckets = int(options.number("buckets", fields["buckets"], low=1, high=256))
+                columns.append(
+                    Categories(fields["name"] + "", tuple(level + "" for level in fields["levels"]), buckets)
+                )
+                continue
+            own, edges = np.split(edges, [options.count("edges", fields["edges"])])
+            centre, low = (
+                options.number(name, fields[name], low=-1e307, high=1e307) for name in ("centre", "low")
+            )
+            high = options.number("high", fields["high"], low=low, high=1e307, above=True)
+            scale = options.number("scale", fields["scale"], low=(high - low) * 1e-12, above=True)
+            if (
+                len(own) != fields["edges"]
+                or len(own) > 60_000
+                or (np.diff(own) <= 0).any()
+                or not low <= centre <= high
+            ):
+                raise ValueError("its columns are damaged")
+            kind = options.choice("kind", fields["kind"], ("number", "date"))
+            columns.append(Numbers(fields["name"] + "", kind, centre, scale, low, high, True, own))
+        names, width = settings["names"], options.count("width", settings["width"])
+        names = None if names is None else [name + "" for name in names]
+        if not columns or width > MOST_COLUMNS or (names is not None and len(names) != width):
+            raise ValueError("its columns are damaged")
+        notes = [Note(text + "") for text in settings["notes"]]
+        return Schema(Header("the saved table", names, width), Encoding(columns), notes)
+
+
+class Reader(NamedTuple):
+    """A table's rows under a schema. It can be sent to another machine."""
+
+    table: Table
+    positions: list[int]
+    encoding: Encoding
+    day_first: list[bool | None]
+
+    def typed(self, batch: list[Cells]) -> list[Cells]:
+        """Dates become numbers. Words that remain in a column of numbers or dates are strays."""
+        with explained(self.table.name):
+            for k, column in enumerate(self.encoding.columns):
+                if column.kind == "date":
+                    batch[k], self.day_first[k] = as_days(batch[k], self.day_first[k])
+        return batch
+
+    def batches(self, parts: Sequence[Any] | None = None) -> Iterator[list[Cells]]:
+        return map(self.typed, self.table.batches(self.positions, parts))
+
+    def codes(self, batch: list[Cells]) -> list[Array]:
+        return [
+            column.code(cells.numbers)[0] if isinstance(column, Numbers) else column.code(as_labels(cells))
+            for column, cells in zip(self.encoding.columns, batch, strict=True)
+        ]
+
+    def matrix(self, report: Report = silent) -> Array:
+        """All the rows, encoded."""
+        return self.encoding.dense(self.codes(self.typed(self.table.read(self.positions, report))))

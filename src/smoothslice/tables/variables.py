@@ -1,0 +1,133 @@
+"""What a column holds: numbers, dates or categories."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from smoothslice.arrays.errors import TooLargeError
+from smoothslice.arrays.namespace import Array
+from smoothslice.tables.align import Note, listed
+from smoothslice.tables.cells import Cells
+from smoothslice.tables.dates import look_like_dates, parse_dates
+from smoothslice.tables.table import Table
+
+Kind: TypeAlias = Literal["number", "date", "category"]
+
+MOST_CATEGORIES = 100_000
+_STRAY_SHARE = 0.05
+_FEW_NUMBERS = 12  # so few, among many words, are codes
+
+
+class Labels(NamedTuple):
+    levels: list[str]  # "" is a missing cell
+    codes: Array
+
+    def counts(self) -> dict[str, int]:
+        counts = np.bincount(self.codes, minlength=len(self.levels)).tolist()
+        return {level: count for level, count in zip(self.levels, counts, strict=True) if count}
+
+
+def require_few_categories(name: str, count: int) -> None:
+    if count > MOST_CATEGORIES:
+        raise TooLargeError(
+            f"{name!r} has over {MOST_CATEGORIES:,} categories, the limit; leave it out with --ignore"
+        )
+
+
+def as_labels(cells: Cells) -> Labels:
+    numbers, codes = np.unique(cells.numbers, return_inverse=True)
+    if cells.native == "date":
+        levels = ["" if np.isnan(days) else show_date(days) for days in numbers]
+    else:
+        levels = ["" if np.isnan(number) else str(number + 0).removesuffix(".0") for number in numbers]
+    if cells.codes is None:
+        return Labels(levels, codes)
+    return Labels(
+        levels + cells.words.to_pylist(), np.where(cells.codes < 0, codes, cells.codes + len(levels))
+    )
+
+
+def show_date(days: float) -> str:
+    seconds = int(np.clip(np.round(days * 86400.0), -1e15, 1e15))
+    return str(np.datetime64(seconds, "s")).removesuffix("T00:00:00").replace("T", " ")
+
+
+def as_days(cells: Cells, day_first: bool | None) -> tuple[Cells, bool | None]:
+    """Dates as numbers. The words that remain are no dates."""
+    if cells.codes is None:
+        return (cells if cells.native == "date" else Cells(np.full(len(cells.numbers), np.nan))), day_first
+    days, day_first = parse_dates(cells.words, day_first)
+    numbers = np.append(days, np.nan)[cells.codes]
+    strays = Cells(numbers, np.where(np.isnan(numbers), cells.codes, -1), cells.words)
+    return strays.take(np.arange(len(numbers))), day_first
+
+
+class Variable(NamedTuple):
+    """One column, with a side for each table."""
+
+    name: str
+    kind: Kind
+    sides: list[Cells]  # dates are numbers by now
+    day_first: list[bool | None]
+    notes: list[Note]
+
+
+def read_variable(name: str, sides: list[Cells], tables: Sequence[Table], categorical: bool) -> Variable:
+    orders = [table.reading.day_first for table in tables]
+    if categorical:
+        return Variable(name, "category", sides, orders, [])
+    if all(side.codes is None and not side.native for side in sides):
+        return Variable(name, "number", sides, orders, [])
+    present = [int((~np.isnan(side.numbers)).sum()) + int(side.word_counts().sum()) for side in sides]
+    if all(2 * _dates_in(side) > count or not count for side, count in zip(sides, present, strict=True)):
+        dated = []
+        for side, table in zip(sides, tables, strict=True):
+            try:
+                dated.append(as_days(side, table.reading.day_first))
+            except ValueError as error:
+                raise ValueError(f"in {name!r} of {table.name}, {error}") from None
+        days = [cells for cells, _ in dated]
+        if 2 * sum(int(cells.word_counts().sum()) for cells in days) < sum(present):
+            return Variable(
+                name, "date", days, [order for _, order in dated], _strays(name, days, tables, "dates")
+            )
+    words = [int(side.word_counts().sum()) for side in sides]
+    numbers = np.concatenate([side.numbers[~np.isnan(side.numbers)] for side in sides])
+    if not len(numbers):
+        return Variable(name, "category", sides, orders, [])
+    clash = [2 * _dates_in(side) > n or 0 < n == w for side, w, n in zip(sides, words, present, strict=True)]
+    clashes = any(clash) and any(n > 20 * w and not c for c, w, n in zip(clash, words, present, strict=True))
+    if clashes:
+        worded, plain = tables[clash.index(True)], tables[clash.index(False)]
+        what = "dates" if _dates_in(sides[clash.index(True)]) else "text"
+        text = f"{name!r} holds {what} in {worded.name}, but numbers in {plain.name}"
+        return Variable(name, "category", sides, orders, [Note(text, name, True)])
+    kinds_of_word = max(len(side.word_counts()) for side in sides)
+    if sum(words) <= max(min(2, len(numbers) // 2), _STRAY_SHARE * sum(present)) or (
+        len(np.unique(numbers)) > max(_FEW_NUMBERS, 4 * kinds_of_word)
+    ):
+        return Variable(name, "number", sides, orders, _strays(name, sides, tables, "numbers"))
+    example = next(side.words[0].as_py() for side in sides if side.codes is not None)
+    text = f"{name!r} mixes numbers with words such as {example[:40]!r}, and counts as categories"
+    return Variable(name, "category", sides, orders, [Note(text, name)])
+
+
+def _dates_in(cells: Cells) -> int:
+    if cells.codes is None:
+        return int((~np.isnan(cells.numbers)).sum()) if cells.native == "date" else 0
+    return int(cells.word_counts()[look_like_dates(cells.words)].sum())
+
+
+def _strays(name: str, sides: list[Cells], tables: Sequence[Table], what: str) -> list[Note]:
+    return [
+        stray_note(name, what, table.name, int(side.word_counts().sum()), side.words[:9].to_pylist())
+        for side, table in zip(sides, tables, strict=True)
+        if side.codes is not None
+    ]
+
+
+def stray_note(name: str, what: str, table: str, count: int, words: list[str]) -> Note:
+    cells = "1 cell" if count == 1 else f"{count:,} cells"
+    text = f"{name!r} holds {what}, but {table} has {listed(words[:3])} in {cells}: counted as missing"
+    return Note(text, name, True)
