@@ -63,7 +63,10 @@ def assemble(found: Findings, tables: tuple[str, str], settings: Settings) -> Co
         notes += changes.diagnose(column, a, b, tables)
     order = np.argsort(-distances, kind="stable").tolist()
     drawn = sorted(order, key=lambda k: p_values[k] > alpha)[:_DRAWN_COLUMNS]
-    bars = [column_bars(found.columns[k], found.profiles[k], columns[k].change) for k in drawn]
+    bars = [
+        column_bars(found.columns[k], found.profiles[k], columns[k].change * bool(p_values[k] <= alpha))
+        for k in drawn
+    ]
     changed = {column.name for column in columns if column.p_value <= alpha}
     explains = [note.warns and (note.column is None or note.column in changed) for note in notes]
     threshold = calibration.threshold("columns" if found.columns else "slices", alpha)

@@ -64,7 +64,7 @@ def direction_bars(direction: Array, names: list[str], sides: list[tuple[Array, 
     terms = [
         f"{direction[k]:+.2f} {names[k]}" for k in largest if abs(direction[k]) > 0.2 * abs(direction).max()
     ]
-    caption = f"{', '.join(terms)}{', ...' * (len(terms) < len(names))}. {how}"
+    caption = f"{', '.join(terms)}{', and smaller terms' * (len(terms) < len(names))}. {how}"
     return Bars("The most telling direction", list(map(show_number, middles.round(6))), shares, True, caption)
 
 

@@ -96,7 +96,7 @@ def _cleaned(sides: Sequence[Counts], pooled: Array) -> Array:
     """Counts to describe. Differences that the noise explains are dropped: in a far bin they look large."""
     level = math.hypot(*(side.noise / side.rows for side in sides))
     clear = abs(sides[0].shares() - sides[1].shares()) > 2.5 * level
-    shares = [np.where(clear | (side.noise < 1), side.shares(), pooled).clip(0) for side in sides]
+    shares = [np.maximum(np.where(clear | (side.noise < 1), side.shares(), pooled), 0) for side in sides]
     return np.array(
         [
             nearest_distribution(own / (own.sum() or 1)) * side.rows

@@ -76,7 +76,7 @@ def match_columns(
 
 
 def select(labels: Sequence[str], chosen: Sequence[str | int], option: str) -> set[str]:
-    """The keys of the labels that the user named. A number counts the columns of a table with no header from 1."""
+    """The keys of the labels that the user named. Without a header, a column goes by its number, from 1."""
     by_key, found = {key(label): label for label in labels}, set()
     for name in chosen:
         for part in [str(name)] if key(str(name)) in by_key else str(name).split(","):

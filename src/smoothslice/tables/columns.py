@@ -37,7 +37,9 @@ def mean_and_deviation(values: Array, low: float, high: float) -> tuple[float, f
     if not len(values):
         return 0.0, 0.0
     middle, unit = float(np.clip(values[len(values) // 2], low, high)), high - low
-    scaled = (np.clip(values, low, high, dtype=float) - middle) / unit
+    scaled = np.clip(values, low, high, dtype=float)
+    scaled -= middle
+    scaled /= unit
     mean = scaled.mean()
     return float(middle + unit * mean), float(
         unit * np.sqrt(max(0.0, scaled @ scaled / len(scaled) - mean**2))

@@ -1,11 +1,13 @@
 """Two tables, read whole and encoded alike from their pooled rows."""
 
+import itertools
 from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
 
 from smoothslice.arrays.namespace import Array
+from smoothslice.kernels.cpu.threads import map_tasks
 from smoothslice.progress import Report, silent
 from smoothslice.tables.align import Note
 from smoothslice.tables.columns import Categories, Column, Numbers
@@ -14,6 +16,8 @@ from smoothslice.tables.profile import Histogram, Profile, Shape, ordered_values
 from smoothslice.tables.selection import Choices, Selection
 from smoothslice.tables.table import Table
 from smoothslice.tables.variables import Labels, Variable, as_labels, require_few_categories
+
+_COLUMNS_AT_ONCE, _LONG = 4, 50_000
 
 
 class Coded(NamedTuple):
@@ -38,12 +42,15 @@ def read_pair(a: Table, b: Table, choices: Choices, report: Report = silent) -> 
     selection = Selection((a, b), choices)
     cells = [table.read(selection.places(side), report) for side, table in enumerate((a, b))]
     columns, first, second = list[Column](), [], []
-    for variable in selection.variables(cells):
+    variables = selection.variables(cells)
+    # Short columns are all Python, which threads would only slow.
+    at_once = _COLUMNS_AT_ONCE if sum(len(side[0].numbers) for side in cells) > _LONG else 1
+    while group := list(itertools.islice(variables, at_once)):
         report("Encoding", len(columns) / len(selection.positions))
-        column, coded = encode(variable)
-        columns.append(column)
-        first.append(coded[0])
-        second.append(coded[1])
+        for column, coded in map_tasks(encode, group):
+            columns.append(column)
+            first.append(coded[0])
+            second.append(coded[1])
     return Pair(Encoding(columns), (first, second), selection.notes())
 
 
@@ -60,9 +67,11 @@ def encode(variable: Variable, open_ended: bool = False) -> tuple[Column, list[C
     values = [np.ascontiguousarray(side.numbers) for side in variable.sides]
     ordered = [ordered_values(side) for side in values]
     gaps = open_ended or sum(map(len, ordered)) < sum(map(len, values))
-    column = Numbers.fit(variable.name, variable.kind, np.sort(np.concatenate(ordered)), gaps)
+    pooled = np.concatenate(ordered)
+    pooled.sort()
+    column = Numbers.fit(variable.name, variable.kind, pooled, gaps)
     coded = []
     for numbers, own in zip(values, ordered, strict=True):
         scores, bins, tally = column.code(numbers)
-        coded.append(Coded(scores, bins, Histogram(tally[:, 0], tally[:, 1], Shape.of(own))))
+        coded.append(Coded(scores, bins, Histogram(tally[:, 0], tally[:, 1], Shape.of(own, column))))
     return column, coded

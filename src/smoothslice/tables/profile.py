@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from smoothslice.arrays.namespace import Array
-from smoothslice.tables.columns import fence, mean_and_deviation
+from smoothslice.tables.columns import Numbers, fence, mean_and_deviation
 
 
 class Shape(NamedTuple):
@@ -18,13 +18,13 @@ class Shape(NamedTuple):
     most: float
 
     @staticmethod
-    def of(ordered: Array) -> "Shape":
+    def of(ordered: Array, column: Numbers) -> "Shape":
         if not len(ordered):
             return Shape(*[np.nan] * 4)
         middle = float(ordered[(len(ordered) - 1) // 2]) / 2 + float(ordered[len(ordered) // 2]) / 2
-        return Shape(
-            middle, mean_and_deviation(ordered, *fence(ordered))[1], float(ordered[0]), float(ordered[-1])
-        )
+        # A table that is compared with a saved one may lie wholly outside that one's fence.
+        ends = (column.low, column.high) if column.low < middle < column.high else fence(ordered)
+        return Shape(middle, mean_and_deviation(ordered, *ends)[1], float(ordered[0]), float(ordered[-1]))
 
 
 class Histogram(NamedTuple):

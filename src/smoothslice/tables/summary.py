@@ -164,4 +164,6 @@ class TableSketch(SavedTable):
 
 def shapes_of(reader: Reader, sample: list[Cells]) -> list[Shape | None]:
     pairs = zip(reader.encoding.columns, sample, strict=True)
-    return [Shape.of(ordered_values(cells.numbers)) if isinstance(c, Numbers) else None for c, cells in pairs]
+    return [
+        Shape.of(ordered_values(cells.numbers), c) if isinstance(c, Numbers) else None for c, cells in pairs
+    ]
