@@ -1,4 +1,5 @@
 import os
+import sys
 
 import numpy as np
 import pytest
@@ -55,3 +56,17 @@ def kernels(request):
 def tensors():
     with Torch() as chosen:
         yield chosen
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    """Runs the command, and returns its exit code, output and errors."""
+    from smoothslice.cli import main
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["smoothslice", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        return stopped.value.code, *capsys.readouterr()
+
+    return run
