@@ -20,6 +20,8 @@ bench: $(VENV)/.bench-installed $(VENV)/.kernels-fresh
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python benchmarks/sliced.py
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python benchmarks/limits.py
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python benchmarks/transport.py
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python benchmarks/tables.py $(or $(DATA),-)
+	$(BIN)/python benchmarks/power.py
 
 test-gpu: $(VENV)/.dev-installed $(VENV)/.kernels-fresh
 	$(BIN)/pytest -q --device=cuda $(if $(DATA),--data=$(DATA))

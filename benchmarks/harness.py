@@ -73,6 +73,14 @@ def figure(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
+def table(*cells):
+    print(f"\n| {' | '.join(cells)} |\n" + "| --- " * len(cells) + "|")
+
+
+def row(*cells):
+    print(f"| {' | '.join(c if isinstance(c, str) else figure(c) for c in cells)} |", flush=True)
+
+
 def machine() -> str:
     info = Path("/proc/cpuinfo")
     found = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 import peers
-from harness import figure, medians, peak_megabytes
+from harness import medians, peak_megabytes, row, table
 
 import smoothslice as ss
 
@@ -22,14 +22,6 @@ imported = time.perf_counter()
 smoothslice.sliced_wasserstein(*numpy.random.default_rng(0).normal(size=(2, 500, 10)), sigma=1)
 print(imported - start, time.perf_counter() - imported)
 """
-
-
-def table(*cells):
-    print(f"\n| {' | '.join(cells)} |\n" + "| --- " * len(cells) + "|")
-
-
-def row(*cells):
-    print(f"| {' | '.join(c if isinstance(c, str) else figure(c) for c in cells)} |", flush=True)
 
 
 def growth():

@@ -52,7 +52,8 @@ def test_the_detectable_shift_is_mostly_detected(rng):
     def found(size):
         samples = rng.normal(size=(20, 2, 200, 5))
         return sum(
-            ss.compare(x, y + [size, 0, 0, 0, 0], permutations=99, directions=2).different for x, y in samples
+            ss.compare(x, y + size * np.eye(5)[0], permutations=99, directions=2).different
+            for x, y in samples
         )
 
     assert found(shift) >= 13 > found(shift / 2)

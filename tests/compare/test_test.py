@@ -115,7 +115,7 @@ def test_deviances_are_those_of_scipy():
 
 
 @pytest.mark.parametrize(
-    ("a", "b"), itertools.combinations_with_replacement([[1.0], [2.0, 2.0], [np.nan], ["u", "v"]], 2)
+    ("a", "b"), list(itertools.combinations_with_replacement([[1.0], [2.0, 2.0], [np.nan], ["u", "v"]], 2))
 )
 def test_tiny_tables_show_nothing(a, b):
     result = ss.compare({"x": a, "y": a}, {"x": b, "y": b})

@@ -1,5 +1,6 @@
 """What one row can change, with the noise taken out; and an audit with the real noise."""
 
+import datetime
 from unittest import mock
 
 import numpy as np
@@ -67,16 +68,35 @@ LINES = [
     b"1,2,3,4,5,6,7,8",
     b"1;\xff\xfe;2020-01-01",
     b'2;"two\nlines";2020-01-01',
+    b'3;a;"2020-01-01',
+    b"3;" + b"x" * 200_000 + b";2020-01-01",
+    b"1;a\r2;a\r3;a",
+    b"1;x,kind,day,;2020-01-01",
+    b"1;-nan;2020-01-01",
     b"1;a\0;2020-01-01",
 ]
 
 
-@pytest.mark.parametrize("line", LINES)
+@pytest.mark.parametrize("line", LINES, ids=lambda line: repr(line[:20]))
 @pytest.mark.parametrize("body", [b"", b"1.234;a;01/02/2020\n1,234;b;03/04/2020\n" * 9])
 def test_no_line_changes_how_the_others_are_read(tmp_path, line, body):
     (tmp_path / "a.csv").write_bytes(b"x;kind;day\n" + body)
     (tmp_path / "b.csv").write_bytes(b"x;kind;day\n" + line + b"\n" + body)
     assert moved(of_table, tmp_path / "a.csv", tmp_path / "b.csv") <= 1
+
+
+@pytest.mark.parametrize("odd", [b"\xe9", "\udce9", 2.5, "word", datetime.date(2020, 1, 1), [1], None])
+@pytest.mark.parametrize(
+    "usual",
+    [b"a", "a", True, 1.234, datetime.datetime(2020, 5, 1, 23), datetime.timedelta(seconds=4), "-nan"],
+)
+def test_no_object_changes_how_the_others_are_read(odd, usual):
+    assert moved(of_table, *(dict.fromkeys(SCHEMA, extra + [usual] * 20) for extra in ([], [odd]))) <= 1
+
+
+def test_rows_are_never_taken_for_chunks():
+    with pytest.raises(ValueError, match="a row or a column"):
+        privacy.release(list(np.eye(2)), **BUDGET, **GRID)
 
 
 @pytest.mark.parametrize(

@@ -96,6 +96,13 @@ def test_other_mechanisms_add_their_epsilon_and_delta(tmp_path):
         ledger.spend_approximate(0.1, 1e-5, "training")
 
 
+def test_a_release_is_not_saved_over_a_ledger(tmp_path):
+    ledger = privacy.Ledger(tmp_path / "ledger", 2, 1e-5)
+    with pytest.raises(ValueError, match="it is a ledger"):
+        release(ledger).save(ledger.path)
+    assert len(ledger.entries) == 1
+
+
 def test_a_lost_ledger_does_not_start_again(tmp_path):
     ledger = privacy.Ledger(tmp_path / "ledger", 2, 1e-5)
     for damage in (lambda path: path.write_bytes(b""), lambda path: path.unlink()):

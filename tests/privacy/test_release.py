@@ -59,12 +59,12 @@ def test_the_mmd_is_unbiased_under_heavy_noise(rng):
 
 
 @pytest.mark.parametrize("divergence", DIVERGENCES)
-def test_with_little_noise_it_is_the_sample(divergence, autodiff, rng):
+def test_with_little_noise_it_is_the_sample(divergence, tensors, rng):
     x = rng.normal(size=(3000, 2)) + 4 * rng.integers(2, size=(3000, 1))
     y, release = rng.normal(size=(50, 2)), nearly_exact(x)
-    found = autodiff.value_and_gradients(lambda y: divergence(release, y), y)
-    x = autodiff.array(x)
-    expected = autodiff.value_and_gradients(lambda y: divergence(x, y, sigma=1, directions=4, rng=0), y)
+    found = tensors.value_and_gradients(lambda y: divergence(release, y), y)
+    x = tensors.array(x)
+    expected = tensors.value_and_gradients(lambda y: divergence(x, y, sigma=1, directions=4, rng=0), y)
     assert found[0] == pytest.approx(expected[0], rel=3e-3)
     assert relative_error(found[1], expected[1]) < 1e-2
     assert divergence(release, nearly_exact(y)) == pytest.approx(expected[0], rel=1e-2)
@@ -82,7 +82,9 @@ def test_the_other_sample_is_clamped_alike(tensors, rng):
 
 def test_a_flow_towards_a_release(rng):
     release = nearly_exact(3 + rng.normal(size=(20_000, 2)), epsilon=1)
-    assert ss.flow(rng.normal(size=(80, 2)), release, steps=15).mean(axis=0) == pytest.approx([3, 3], abs=0.1)
+    assert ss.flow(40 + rng.normal(size=(80, 2)), release, steps=30).mean(axis=0) == pytest.approx(
+        [3, 3], abs=0.1
+    )
 
 
 def test_releases_must_share_their_settings():

@@ -85,3 +85,60 @@ def test_too_many_categories_are_refused():
 def test_options_name_real_columns():
     with pytest.raises(ValueError, match="--ignore names 'z', but the columns are 'x'"):
         compare({"x": [1, 2]}, {"x": [3]}, ignore=["z"])
+
+
+@pytest.mark.parametrize(
+    ("name", "column"),
+    [
+        ("weight", lambda values: [f"{value:.2f} kg" for value in values]),
+        ("opens", lambda values: [f"{int(value) // 4}:{int(value * 97) % 60:02}:07" for value in values]),
+        ("date_of_birth", lambda values: np.datetime64("1900-01-01") + (365 * values).astype(int)),
+        ("lifetime_value", lambda values: (1e6 * values).astype(int)),
+        ("email", lambda values: [f"u{value}@example.org" if value < 50 else None for value in values]),
+        ("band", lambda values: pytest.importorskip("pandas").cut(values, [0, 50, 99])),
+    ],
+)
+def test_real_changes_are_not_left_out(rng, name, column):
+    a, b = ({name: column(rng.normal(mean, 2, 200)), "x": rng.random(200)} for mean in (30, 70))
+    assert [found.name for found in compare(a, b).columns if found.p_value < 0.01] == [name]
+
+
+@pytest.mark.parametrize(
+    ("name", "column"),
+    [
+        ("timestamp", lambda rng, k: 1.7e9 + 1e6 * (k + rng.random(200))),
+        (
+            "created",
+            lambda rng, k: np.datetime64("2024-01-01") + np.append(rng.integers(30, size=199) + 31 * k, 9),
+        ),
+        ("invoice", lambda rng, k: 10**7 * k + np.cumsum(rng.integers(1, 999, 200))),
+        ("order_id", lambda rng, k: np.repeat(np.arange(50) + 50 * k, 4)),
+        ("export_month", lambda rng, k: [f"2024-0{k + 1}"] * 200),
+    ],
+)
+def test_marks_of_a_file_raise_no_alarm(rng, name, column):
+    assert kinds(compare(*({name: column(rng, k), "x": rng.random(200)} for k in range(2)))) == {
+        "x": "number"
+    }
+
+
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [
+        ([True, False, False], [1, 0, 0]),
+        (["Yes", "No", None], ["t", "f", None]),
+        (["caf\u00e9", "x"], ["cafe\u0301", "x"]),
+        (np.float32([0.1]), [0.1]),
+        ([0.1 + 0.2], [0.3]),
+        (["24/09/50", "25/09/20"], np.array(["1950-09-24", "2020-09-25"], "datetime64[D]")),
+    ],
+)
+def test_one_thing_written_in_two_ways(a, b):
+    result = compare({"x": np.tile(a, 50)}, {"x": np.tile(b, 50)})
+    assert (result.p_value, result.distance) == (1, pytest.approx(0, abs=1e-4))
+
+
+def test_declared_codes_keep_their_spelling():
+    a, b = ({"v": ["1.1"] * n + ["1.10"] * (100 - n)} for n in (10, 90))
+    assert compare(a, b, categorical="v").different
+    assert ss.compare(ss.sketch_table(a, categorical="v"), b).different

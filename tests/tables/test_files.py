@@ -54,6 +54,9 @@ TEXTS = {
     "blank rows.csv": f"\n{HEADER}\n\n{BODY},,,,\n   \n\n",
     "title.csv": "Sales by town\nExported 2024-01-05, final\n\n" + CLEAN,
     "padded title.csv": "Sales,,,,\n,,,,\n" + CLEAN,
+    "title with commas.csv": "Sales, north, south, east, west\n" + CLEAN,
+    "wrapped header.csv": CLEAN.replace("price,count", '"price\n","\ncount"'),
+    "footers.csv": CLEAN + "Total,1,2,3,4\n\nSource: the tills\n",
     "trailing.csv": CLEAN.replace("\n", ",\n"),
     "no last line end.csv": CLEAN.rstrip(),
     "na.csv": FRAME.to_csv(index=False, na_rep="NA"),
@@ -104,7 +107,13 @@ def test_parquet_workbooks_and_frames(tmp_path, clean):
     for k in range(4):
         FRAME[10 * k : 10 * k + 10].to_parquet(tmp_path / f"folder/part-{k}.parquet", index=False)
     FRAME.to_excel(tmp_path / "a.xlsx", index=False, startrow=2, startcol=1)
-    frames = polars.from_pandas(FRAME), pyarrow.table(FRAME), FRAME.convert_dtypes(), FRAME.astype(object)
+    frames = (
+        polars.from_pandas(FRAME).cast({"town": polars.Categorical}).lazy(),
+        FRAME.set_index("town"),
+        pyarrow.table(FRAME),
+        FRAME.convert_dtypes(),
+        FRAME.astype(object),
+    )
     for data in (*(tmp_path / name for name in ("a.parquet", "folder", "a.xlsx")), *frames):
         assert answer(data) == clean
 
@@ -143,6 +152,8 @@ def test_a_float32_copy_is_the_same_table(rng):
             CLEAN + "1,2,3,4,5,6\n",
             "data row 41, which begins '1', does not have the 5 fields",
         ),
+        ("open quote.csv", 'count,town\n1,a\n2,"b\n3,a\n4,b\n', "line 3 opens a quote"),
+        ("points.csv", "price;count\n2.629;1\n850;2\n", "'2.629' has either"),
         ("cut off.csv", CLEAN + "1,2", "data row 41"),
         ("thousands.csv", 'price,count\n"1,234",2\n"12,500",3\n', "'1,234' has either.*--decimal"),
         ("dates.csv", "born,count\n01/02/2024,1\n03/04/2024,2\n", "'01/02/2024' can be read in two ways"),

@@ -25,7 +25,14 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # a console may lack the letters of a name
     try:
         app(with_default_size(sys.argv[1:]), prog_name="smoothslice")
-    except (ValueError, MemoryError, OSError, ModuleNotFoundError, ConvergenceError) as error:
+    except (
+        ValueError,
+        ArithmeticError,
+        MemoryError,
+        OSError,
+        ModuleNotFoundError,
+        ConvergenceError,
+    ) as error:
         from smoothslice.compare.wording import printable
 
         print(f"error: {printable(str(error))}", file=sys.stderr)

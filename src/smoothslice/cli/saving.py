@@ -21,10 +21,9 @@ Seed = Annotated[int, typer.Option(min=0, help="Fixes the directions, and nothin
 def _check_output(output: Path, *inputs: Path | None) -> None:
     check_destination(output, filter(None, inputs))
     if output.exists() and output.stat().st_size:
-        if not container.is_ours(output):
+        kind = container.kind_of(output)
+        if kind is None:
             raise ValueError(f"cannot write {output}: it exists, and is not a sketch or a release")
-        with container.reading(output) as contents:
-            kind = str(contents.kind)
         if "sketch" not in kind:
             raise ValueError(f"cannot write {output}: it holds a {kind}, which cannot be made again for free")
 

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Callable, Sequence
+from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -70,6 +71,7 @@ def assemble(found: Findings, tables: tuple[str, str], settings: Settings) -> Co
     changed = {column.name for column in columns if column.p_value <= alpha}
     explains = [note.warns and (note.column is None or note.column in changed) for note in notes]
     threshold = calibration.threshold("columns" if found.columns else "slices", alpha)
+    threshold = max(threshold, NormalDist().inv_cdf(alpha / 2) ** 2)  # constant columns have no null
     shift = (math.sqrt(threshold) + _POWER) * evidence.shift_error
     return Comparison(
         different=calibration.p_value <= alpha,
@@ -77,7 +79,7 @@ def assemble(found: Findings, tables: tuple[str, str], settings: Settings) -> Co
         distance=found.size.distance,
         error=found.size.error,
         noise_floor=found.noise_floor,
-        detectable_shift=shift if shift < 3 else None,
+        detectable_shift=shift if shift < 3 and threshold < sum(found.rows) / 2 else None,
         columns=[columns[k] for k in order],
         pairs=_pairs(evidence, [column.name for column in found.columns], alpha),
         problems=[note.text for note, first in zip(notes, explains, strict=True) if first],

@@ -150,7 +150,9 @@ def _describe_levels(a: Counter[str], b: Counter[str]) -> str:
 
 def _plain(level: str) -> str:
     """Without what typing, exporting and encodings change."""
-    return re.sub(r"[\s_'\"\x80-\U0010ffff]|(?<=[a-z])[-.]|[.,;:!]+$", "", level.casefold())
+    mostly_ascii = 2 * len(re.findall("[A-Za-z]", level)) > max(3, len(level))
+    level = re.sub(r"[\x80-\U0010ffff]", "", level) if mostly_ascii else level
+    return re.sub(r"[\s_'\"]|(?<=[a-z])[-.]|[.,;:!]+$", "", level.casefold())
 
 
 def diagnose(column: Column, a: Profile, b: Profile, tables: tuple[str, str]) -> list[Note]:
@@ -163,7 +165,8 @@ def diagnose(column: Column, a: Profile, b: Profile, tables: tuple[str, str]) ->
             if level not in b and _plain(level) in theirs and _plain(level)
         ]
         if not twins:
-            return []
+            disjoint = all(set(side) - {""} for side in (a, b)) and not (a.keys() & b.keys()) - {""}
+            return [Note(f"{name!r} has no label in common between the tables", name, True)] * disjoint
         ours, other = ([pair[k] for pair in twins[:3]] for k in range(2))
         how = "differently"
         for table, long, short in ((tables[1], other, ours), (tables[0], ours, other)):

@@ -24,6 +24,7 @@ WEIGHTS = {"means": 0.54, "columns": 0.27, "components": 0.13, "pairs": 0.03, "s
 _BLOCKS = 1024
 _MOST_IMBALANCE = 20  # more rows on one side would lower the standard error by under 3%
 _SLICES = 16
+_FEWEST_VARYING = 4  # rows, for a feature to have a correlation
 _SLICE_BINS, _SLICE_STEP = 32, 0.25
 _NUMBERS_AT_ONCE = 2**21
 
@@ -145,8 +146,11 @@ def _correlation_changes(products: Array, first: Array, second: Array, blocks: B
         return inside / sizes[0], (terms.sum(axis=1, keepdims=True) - inside) / sizes[1]
 
     moments = [
-        (side[:count], np.where(variance > 1e-4, variance.clip(1e-4) ** -0.5, 0))
-        for side in means(products[: 2 * count])
+        (
+            side[:count],
+            np.where(variance > min(0.1, 1e-4 + _FEWEST_VARYING / rows), variance.clip(1e-4) ** -0.5, 0),
+        )
+        for side, rows in zip(means(products[: 2 * count]), sizes, strict=True)
         for variance in [side[count:] - side[:count] ** 2]
     ]
 

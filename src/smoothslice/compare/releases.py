@@ -55,6 +55,7 @@ def _simulate(
 ) -> tuple[Array, Array]:
     """The observed difference and the null's, and each cell's variance. `weights` are (cells, atoms)."""
     rng, draws = settings.rng, settings.permutations
+    weights, pooled = weights[:, pooled > 1e-12], pooled[pooled > 1e-12]
     sampling = (
         sum(
             sign * rng.multinomial(round(side.rows), pooled / pooled.sum(), draws) / round(side.rows)

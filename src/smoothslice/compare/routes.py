@@ -46,7 +46,7 @@ def find(sides: list[Any], choices: Choices, settings: Settings) -> Findings:
     if type(lead) is not type(saved[-1]) or not isinstance(lead, Sketch | Release | SavedTable):
         raise ValueError(
             "a sketch or a release can be tested against a table, or against another of its kind that was "
-            "made like it; a release of projections serves only in the sliced divergences"
+            f"made like it; these are a {' and a '.join(type(side).__name__ for side in sides)}"
         )
     inner: Any = getattr(lead, "sketch", getattr(lead, "release", lead))
     inner.require_settings(settings.sigma, settings.directions)
@@ -89,6 +89,11 @@ def _like_table_release(
 
 def _like_plain(table: Table, like: Any) -> Any:
     """A sketch or release of an array knows no names or categories."""
+
+    if table.width != like.directions.shape[1]:
+        raise ValueError(
+            f"{table.name} has {table.width} columns, and the other has {like.directions.shape[1]}"
+        )
 
     def chunks() -> Any:
         for batch in table.batches(range(table.width)):

@@ -15,7 +15,7 @@ from smoothslice.kernels.cpu.counts import count_statistics
 
 _CUTS = ndtr(np.arange(-3.75, 3.8, 0.25))
 _HEAVY_SHARE = 0.04
-_OWN_BINS, _SHARED_BINS, _FEWEST_ROWS = 100, 16, 5
+_OWN_BINS, _SHARED_BINS, _FEWEST_ROWS = 200, 48, 2
 # Subtracted from chi-squared statistics. They spend the level where changes are commonest.
 _SPREAD_PENALTY, _CUT_PENALTY, _BIN_PENALTY, _LEVEL_PENALTY = 4.0, 8.0, 10.0, 2.0
 _HEAVY_TAIL = 0.6  # standard deviations beyond a Gaussian's, at which a cut loses its penalty
@@ -33,7 +33,7 @@ def group_bins(pooled: Array) -> Array:
 def group_levels(pooled: Counter[str]) -> dict[str, int]:
     """Common categories keep a bin each, and the rare share a few."""
     ranked = sorted(pooled, key=lambda level: (-pooled[level], level))
-    least = _FEWEST_ROWS if len(ranked) > 2 * _SHARED_BINS else 0
+    least = _FEWEST_ROWS if len(ranked) > _SHARED_BINS else 0
     own = {level: k for k, level in enumerate(ranked[:_OWN_BINS]) if pooled[level] >= least}
     return {level: len(own) + zlib.crc32(level.encode()) % _SHARED_BINS for level in ranked[len(own) :]} | own
 

@@ -62,7 +62,7 @@ def statements(result: Comparison) -> list[str]:
         )
     elif (
         result.different
-        and count
+        and count > 1
         and not result.pairs
         and all(column.p_value > result.alpha for column in result.columns)
     ):

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -39,6 +40,8 @@ def write(path: str | os.PathLike[str], contents: Contents) -> None:
 
     if sum(array.nbytes for array in contents.arrays.values()) > MOST_BYTES - 2**27:
         raise ValueError(f"cannot write {path}: it would pass the limit of {MOST_BYTES // 2**30} GiB")
+    if contents.kind != "ledger" and kind_of(Path(path)) == "ledger":
+        raise ValueError(f"cannot write {path}: it is a ledger, whose charges would be lost")
     header = json.dumps({"version": VERSION, "kind": contents.kind, "settings": contents.settings})
     arrays = {name: np.ascontiguousarray(array) for name, array in contents.arrays.items()}
     with replacing(Path(path)) as draft:
@@ -49,7 +52,17 @@ def is_ours(path: Path) -> bool:
     if not path.is_file():
         return False
     with path.open("rb") as file:
-        return file.read(8 + len(_MARK))[8:] == _MARK
+        start = file.read(8 + len(_MARK))
+    return len(start) > 12 and b"\0" in start[:8] and _MARK.startswith(start[8:])
+
+
+def kind_of(path: Path) -> str | None:
+    """From the first bytes alone. None if it is not one of our files."""
+    if not is_ours(path):
+        return None
+    with path.open("rb") as file:
+        found = re.search(rb"kind\W+([a-z ]+)", file.read(256))
+    return found[1].decode() if found else None
 
 
 @contextlib.contextmanager

@@ -12,6 +12,7 @@ class Holding(NamedTuple):
 
     coincidence: float  # the chance that two draws are the same row
     radius: float = 0.0  # a release's slices were clamped this far from the middle of its atoms
+    halved: bool = False  # whether its arrays come as two float32 terms side by side, for want of float64
 
     @property
     def parts(self) -> int:

@@ -43,6 +43,8 @@ class Grid:
 
     def __post_init__(self) -> None:
         options.number("sigma", self.sigma, low=1e-100, high=1e100)
+        if np.abs(self.center).max() > 1e12 * self.sigma:
+            raise ValueError("center is too large beside sigma for float64; subtract it from the rows first")
         if options.number("radius", self.radius, low=0, above=True) > _MOST_RADIUS * self.sigma:
             raise TooLargeError(
                 f"radius may be at most {_MOST_RADIUS} times sigma; raise sigma, or lower radius"

@@ -93,7 +93,9 @@ class Release(StandIn):
             contents.array("cells", *grid.shape).astype(np.int64),
             options.number("tau", settings["tau"], low=0, high=noise.MOST_SCALE, above=True),
             Guarantee.from_settings(settings),
-            None if settings["count"] is None else options.count("count", settings["count"]),
+            None
+            if settings["count"] is None
+            else int(options.number("count", settings["count"], low=1, high=1e14)),
         )
 
 

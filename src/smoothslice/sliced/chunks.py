@@ -1,6 +1,7 @@
 """Data of any size as a stream of NumPy blocks."""
 
 import itertools
+import os
 import sys
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -31,22 +32,45 @@ def on_host(name: str, value: Any) -> Array:
 
 def _is_whole(data: Any) -> bool:
     """Nested lists of numbers are one sample; a list of arrays is chunks."""
+    if isinstance(data, str | bytes | os.PathLike):
+        raise TypeError("x must be rows of numbers; for a file, use sketch_table or release_table")
     if isinstance(data, list | tuple):
         return not data or not getattr(data[0], "shape", ())
-    return hasattr(data, "shape") or not isinstance(data, Iterable) or isinstance(data, str | bytes)
+    return hasattr(data, "shape") or not isinstance(data, Iterable)
+
+
+def _with_gaps(chunk: Any) -> Array:
+    """Masked entries and None become NaN. An error here says nothing of the rows, which may be private."""
+    try:
+        if hasattr(chunk, "iloc"):
+            chunk = chunk.to_numpy(float, na_value=np.nan)
+        elif isinstance(chunk, list | tuple) or getattr(chunk, "dtype", None) == np.dtype(object):
+            chunk = np.array(chunk, float)
+        elif isinstance(chunk, np.ma.MaskedArray):
+            chunk = np.ma.filled(chunk.astype(float), np.nan)
+    except (TypeError, ValueError, OverflowError):
+        raise TypeError("x must be a rectangular array of numbers") from None
+    return on_host("x", chunk)
 
 
 def _pieces(data: Any) -> Iterator[Array]:
-    for chunk in [data] if _is_whole(data) else data:
-        if len(getattr(chunk, "shape", ())) == 2 and not hasattr(chunk, "columns"):
-            rows = block_rows(chunk.shape[1])  # an array on disk is read a block at a time
-            yield from (on_host("x", chunk[k : k + rows]) for k in range(0, chunk.shape[0], rows))
-            continue
-        array = on_host("x", chunk)
-        if array.ndim not in (1, 2):
-            raise ValueError(f"x and its chunks must have shape (n,) or (n, d), not {array.shape}")
-        if len(array):
-            yield from _pieces(array[:, None] if array.ndim == 1 else array)
+    whole, names = _is_whole(data), None
+    for chunk in [data] if whole else data:
+        if hasattr(chunk, "columns"):
+            names = names or list(chunk.columns)
+            if list(chunk.columns) != names:
+                raise ValueError("the chunks of x differ in the names or order of their columns")
+        if hasattr(chunk, "columns") or len(getattr(chunk, "shape", ())) != 2:
+            chunk = _with_gaps(chunk)
+        if chunk.ndim == 1 and whole:
+            chunk = chunk[:, None]
+        if chunk.ndim != 2:
+            raise ValueError(
+                "x must be one array, (n,) or (n, d), or chunks that each have two axes, (n, d); "
+                "a chunk with one axis could be a row or a column"
+            )
+        rows = block_rows(chunk.shape[1])  # an array on disk is read a block at a time
+        yield from (_with_gaps(chunk[k : k + rows]) for k in range(0, chunk.shape[0], rows))
 
 
 def block_rows(dim: int) -> int:
@@ -69,7 +93,7 @@ def peek(data: Any) -> tuple[Any, int]:
         chunks = iter(data)
         first = list(itertools.islice(chunks, 1))
         return itertools.chain(first, chunks), peek(first[0])[1] if first else 0
-    shape = data.shape if hasattr(data, "shape") else on_host("x", data).shape
+    shape = data.shape if hasattr(data, "shape") else _with_gaps(data).shape
     return data, shape[1] if len(shape) > 1 else int(shape != (0,))
 
 

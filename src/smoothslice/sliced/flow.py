@@ -51,6 +51,8 @@ def flow(
     for name, given in (("bandwidth", bandwidth), ("reg", reg)):
         if given is not None and name not in chosen:
             raise ValueError(f"{name} is not an option of divergence={divergence!r}")
+    # Rows beyond a release's radius would be clamped, and so have no gradient to bring them in.
+    request = request._replace(held=tuple(h and (h[0], h[1] and 1e300, h[2]) for h in request.held))
     samples, count = request.samples, options.count("steps", steps)
     settings = (*request.settings(), ("base", divergence), ("steps", count), *chosen.items())
     job = Job("flowed", settings, tuple(samples.x.shape[-2:]))

@@ -22,6 +22,11 @@ _DIVERGENCES: dict[str, Any] = {"wasserstein": Wasserstein, "mmd": Mmd, "sinkhor
 _SINGLE_ROUND_OFF = 1e-7  # of a float32 projection, relative to the size of an entry
 
 
+def _joined(halves: Array) -> Array:
+    width = halves.shape[1] // 2
+    return as_float64(halves[:, :width]) + as_float64(halves[:, width:])
+
+
 class Problem:
     """The inputs x, y, their weights, the directions and the seed, checked and ready.
 
@@ -39,6 +44,10 @@ class Problem:
         held: Any = (None, None),
     ) -> None:
         x, y, x_weights, y_weights, directions, seed = inputs
+        if any(h and Holding(*h).halved for h in held):
+            x, y, directions = (
+                _joined(z) if h else z for z, h in zip((x, y, directions), (*held, True), strict=True)
+            )
         self._stored = tuple(h and (z, Holding(*h)) for z, h in zip((x, y), held, strict=True))
         if any(held):  # the driver projects one row in the place of a stored side
             row = directions[:1] if all(held) else (y if held[0] else x)[:1]

@@ -53,7 +53,7 @@ class Request(NamedTuple):
     def sizes(self) -> list[int]:
         """The atoms in a slice of x, and of y."""
         return [
-            z.shape[-1] // Holding(*held).parts if held else z.shape[-2]
+            z.shape[-1] // (Holding(*held).parts * (1 + Holding(*held).halved)) if held else z.shape[-2]
             for z, held in zip((self.samples.x, self.samples.y), self.held, strict=True)
         ]
 
@@ -82,10 +82,8 @@ def check_request(
     held: tuple[Any, ...] = (None, None)
     if isinstance(x, StandIn) or isinstance(y, StandIn):
         lead = check_stand_ins(x, y, sigma, directions, smoothing, tol)
-        held = tuple([tuple(z.holding) if isinstance(z, StandIn) else None for z in (x, y)])
-        samples, sigma, smoothing = pack_samples(x, y, x_weights, y_weights), lead.sigma, lead.smoothing
-        directions = samples.bridge.convert(lead.directions, samples.x)
-        count = directions.shape[0]
+        samples, directions, held = pack_samples(x, y, x_weights, y_weights)
+        sigma, smoothing, count = lead.sigma, lead.smoothing, directions.shape[0]
     else:
         samples = check_samples(x, y, x_weights, y_weights)
         directions, count = check_directions(directions, samples)

@@ -147,7 +147,7 @@ class Sketch(StandIn):
             sigma,
             directions,
             options.number("tol", settings["tol"], low=LEAST_TOL, high=0.1),
-            options.number("width", settings["width"], low=0, high=sigma, above=True),
+            options.number("width", settings["width"], low=sigma / 1e4, high=sigma, above=True),
             int(settings["halvings"]),
             Cells(index, moments),
             options.count("count", settings["count"]),

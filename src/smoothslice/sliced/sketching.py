@@ -184,6 +184,7 @@ def _add_on_dask(total: Sketch, x: Any, weights: Any) -> Sketch:
     import dask.array
 
     x = dask_blocks(x, lengths=weights is not None)
+    weights = dask_blocks(weights, lengths=True)[:, 0] if hasattr(weights, "to_dask_array") else weights
     parts = x.to_delayed()[:, 0]
     if weights is not None and np.shape(weights) != x.shape[:1]:
         raise ValueError(f"weights must have one entry for each row of x; its shape is {np.shape(weights)}")

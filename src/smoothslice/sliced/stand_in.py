@@ -99,20 +99,28 @@ def check_stand_ins(x: Any, y: Any, sigma: Any, directions: Any, smoothing: Any,
     return lead
 
 
-def pack_samples(x: Any, y: Any, x_weights: Any, y_weights: Any) -> Samples:
-    """As `check_samples`, with a stand-in's packed slices in the library of the other sample."""
+def pack_samples(x: Any, y: Any, x_weights: Any, y_weights: Any) -> tuple[Samples, Array, tuple[Any, ...]]:
+    """As `check_samples`, with a stand-in's slices packed; its directions; and each side's `Holding`."""
     lead, other = (x, y) if isinstance(x, StandIn) else (y, x)
     for name, z, weights in (("x", x, x_weights), ("y", y, y_weights)):
         if isinstance(z, StandIn) and weights is not None:
             raise ValueError(f"{name}_weights cannot apply to a sketch; give weights when making it")
     if isinstance(other, StandIn):
-        return check_samples([0.0], [0.0], None, None)._replace(x=x.packed, y=y.packed)
+        samples = check_samples([0.0], [0.0], None, None)._replace(x=x.packed, y=y.packed)
+        return samples, x.directions, (tuple(x.holding), tuple(y.holding))
     samples = check_samples(other, other, x_weights, y_weights)
     if samples.x.shape[-1] != lead.directions.shape[1]:
         raise ValueError(
             f"x and y differ in dimension: the sketch is of {lead.directions.shape[1]} columns, "
             f"and the sample has {samples.x.shape[-1]}"
         )
-    packed = samples.across_batch(samples.bridge.convert(lead.packed, samples.x), 2)
-    sample = lead.prepare(samples.x, samples.bridge)
-    return samples._replace(x=packed, y=sample) if lead is x else samples._replace(x=sample, y=packed)
+    bridge, directions, packed = samples.bridge, lead.directions, lead.packed
+    if halved := bridge.convert(directions, samples.x).itemsize < 8:
+        directions, packed = (np.hstack([own, own - own.astype(np.float32)]) for own in (directions, packed))
+    directions, packed = (bridge.convert(own, samples.x) for own in (directions, packed))
+    sides = [
+        (samples.across_batch(packed, 2), (*lead.holding[:2], halved)),
+        (lead.prepare(samples.x, bridge), None),
+    ]
+    (x, x_held), (y, y_held) = sides if lead is x else sides[::-1]
+    return samples._replace(x=x, y=y), directions, (x_held, y_held)

@@ -35,11 +35,16 @@ def listed(names: Sequence[str]) -> str:
     return ", ".join(repr(name[:60]) for name in names[:_LISTED]) + more
 
 
-def positions_by_key(table: Header) -> dict[str, int]:
+def positions_by_key(table: Header, ignored: Container[str] = ()) -> dict[str, int]:
     found: dict[str, int] = {}
     for position in range(table.width):
-        if found.setdefault(key(table.label(position)), position) != position:
-            raise ValueError(f"{table.name} has two columns named {table.label(position)!r}; rename one")
+        if (
+            found.setdefault(key(table.label(position)), position) != position
+            and key(table.label(position)) not in ignored
+        ):
+            raise ValueError(
+                f"{table.name} has two columns named {table.label(position)!r}; rename one, or --ignore both"
+            )
     return found
 
 
@@ -57,7 +62,7 @@ def match_columns(
         order = [k for _, k in sorted(positions_by_key(named).items())] if named.names else range(a.width)
         notes = [Note(f"{bare.name} has no header, so columns match by position")] if named.names else []
         return {named.label(k): (k, k) for k in order}, notes
-    ours, theirs = positions_by_key(a), positions_by_key(b)
+    ours, theirs = positions_by_key(a, ignored), positions_by_key(b, ignored)
     only = [
         [table.label(k) for name, k in own.items() if name not in other and name not in ignored]
         for table, own, other in ((a, ours, theirs), (b, theirs, ours))

@@ -10,11 +10,13 @@ import pyarrow.compute as pc
 
 from smoothslice.arrays.namespace import Array
 
-MISSING = ("", "?", "-", "--", ".", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "\\n")
+MISSING = ("", "?", "-", "--", ".", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "nat", "null", "\\n")
+EITHER_MARK = ".,"  # a lone point or comma is the decimal mark
 _TOKENS = pa.array(sorted({form for word in MISSING for form in (word, word.upper())} | {"NaN"}))
 _PLAIN = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 _POINT = r"^[+-]?([1-9]\d{0,2}(,\d{3})+(\.\d+)?|\d*\.\d+([eE][+-]?\d+)?)$"
 _COMMA = r"^[+-]?([1-9]\d{0,2}(\.\d{3})+(,\d+)?|\d*,\d+([eE][+-]?\d+)?)$"
+_CLOCK = r"^(?P<hours>\d\d?):(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d(?:\.\d+)?))?$"
 _SPACES = "[ '\u2019\u00a0\u202f]"
 _SPACED = rf"^[+-]?\d{{1,3}}({_SPACES}\d{{3}})+([.,]\d+)?$"
 _SECONDS = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
@@ -54,34 +56,47 @@ def join(parts: Sequence[Cells]) -> Cells:
     return Cells(numbers, np.concatenate(codes, dtype=np.int32), merged.dictionary)
 
 
-def from_arrow(column: Any, decimal: str | None) -> Cells:
+def from_arrow(column: Any, decimal: str | None, verbatim: bool = False) -> Cells:
     """`decimal` is the mark that settles a number like 1,234. With None, the column must show it."""
     if pa.types.is_dictionary(column.type):
-        column = column.dictionary_decode()
+        values = column.dictionary
+        column = (values.cast(pa.large_string()) if pa.types.is_string_view(values.type) else values).take(
+            column.indices
+        )
     kind, types = column.type, pa.types
+    if verbatim and types.is_integer(kind):
+        column = column.cast(kind := pa.large_string())
     if types.is_floating(kind):
         return Cells(_numpy(column))
     if types.is_integer(kind) or types.is_decimal(kind) or types.is_null(kind):
         return Cells(_numpy(column.cast(pa.float64(), safe=False)))
     if types.is_date(kind):
-        column = column.cast(kind := pa.timestamp("s"))
+        column = column.cast(kind := pa.timestamp("s"), safe=False)
     if types.is_temporal(kind) and hasattr(kind, "unit"):
         ticks = column.view(pa.int32() if types.is_time32(kind) else pa.int64())
         seconds = _numpy(ticks.cast(pa.float64(), safe=False)) / _SECONDS[kind.unit]
-        return Cells(seconds / 86400, native="date") if types.is_timestamp(kind) else Cells(seconds)
+        return (
+            Cells(seconds / 86400, native="date")
+            if types.is_timestamp(kind)
+            else Cells(seconds / 3600 if types.is_time(kind) else seconds)
+        )
+    if "binary" in str(kind) and not types.is_nested(kind):
+        column = pa.array(
+            [(cell and cell.decode(errors="replace")) or None for cell in column.to_pylist()], pa.string()
+        )
     try:
         text = column.cast(pa.large_string())
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         return Cells(np.full(len(column), np.nan), native=re.split(r"\W", str(kind))[0])
-    return _from_text(text, decimal)
+    return _from_text(text, decimal, verbatim)
 
 
 def _numpy(column: Any) -> Array:
     return column.to_numpy(zero_copy_only=False)
 
 
-def _from_text(text: Any, decimal: str | None) -> Cells:
-    if decimal != ",":
+def _from_text(text: Any, decimal: str | None, verbatim: bool) -> Cells:
+    if decimal != "," and not verbatim:
         for tidy in (False, True):
             try:
                 if tidy:
@@ -93,12 +108,20 @@ def _from_text(text: Any, decimal: str | None) -> Cells:
                 pass
     encoded = pc.utf8_trim_whitespace(text.fill_null("")).dictionary_encode()
     distinct, rows = encoded.dictionary, _numpy(encoded.indices)
-    numbers, lower = parse_numbers(distinct, decimal), pc.utf8_lower(distinct)
+    if verbatim:
+        distinct, numbers = (
+            pc.replace_substring_regex(distinct, r"^(\d+)\.0$", r"\1"),
+            np.full(len(distinct), np.nan),
+        )
+    else:
+        numbers = parse_numbers(distinct, decimal)
+    lower = pc.utf8_lower(distinct)
     is_word = np.isnan(numbers) & ~_numpy(pc.is_in(lower, pa.array(MISSING)))
+    is_word &= ~_matches(lower, r"^[+-]?nan(\(.*\))?$")  # as the cast above has it
     if not is_word.any():
         return Cells(numbers[rows])
     spelled = pc.if_else(pc.is_in(lower, pa.array(["true", "false"])), lower, distinct)
-    words = spelled.filter(is_word).dictionary_encode()
+    words = pc.utf8_normalize(spelled.filter(is_word), "NFC").dictionary_encode()
     codes = np.full(len(distinct), -1, np.int32)
     codes[is_word] = _numpy(words.indices)
     return Cells(numbers[rows], codes[rows], words.dictionary)
@@ -112,7 +135,9 @@ def _bare(text: Any) -> Any:
     """Numbers without their currency and per cent signs, and with their minus as Python writes it."""
     if not _matches(text, r"[^\d.,eE+-]").any():
         return text
-    text = pc.replace_substring_regex(text, r"[\s\x{a0}]*([$€£¥₹]|%$)[\s\x{a0}]*", "")
+    text = pc.replace_substring_regex(
+        text, r"[\s\x{a0}]*(R\$|[$€£¥₹]|zł|%$|\b(USD|EUR|GBP|CHF|JPY)\b)[\s\x{a0}]*", ""
+    )
     text = pc.replace_substring_regex(pc.replace_substring(text, "\u2212", "-"), r"^\((.+)\)$", r"-\1")
     return pc.if_else(_matches(text, _SPACED), pc.replace_substring_regex(text, _SPACES, ""), text)
 
@@ -135,7 +160,17 @@ def parse_numbers(text: Any, decimal: str | None) -> Array:
             f"{text[int(unsure.argmax())].as_py()!r} has either a decimal comma or a thousands separator; "
             "say which mark is the decimal one with --decimal"
         )
-    comma = comma & (~point | (decimal == ","))
+    comma = comma & (~point | (_matches(text, ",") if decimal == EITHER_MARK else decimal == ","))
     swapped = pc.replace_substring(pc.replace_substring(text, ".", ""), ",", ".")
     text = pc.if_else(comma, swapped, pc.if_else(point, pc.replace_substring(text, ",", ""), text))
-    return _numpy(pc.if_else(_matches(text, _PLAIN), text, None).cast(pa.float64())) / scale
+    numbers = _numpy(pc.if_else(_matches(text, _PLAIN), text, None).cast(pa.float64())) / scale
+    if (clock := _matches(text, _CLOCK)).any():  # in hours
+        parts = pc.extract_regex(text.filter(clock), _CLOCK).flatten()
+        numbers[clock] = (
+            sum(
+                _numpy(pc.utf8_lpad(part, 1, "0").cast(pa.float64())) * 60 ** (2 - k)
+                for k, part in enumerate(parts)
+            )
+            / 3600
+        )
+    return numbers

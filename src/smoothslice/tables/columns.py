@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 import zlib
 from collections.abc import Mapping
 from typing import TypeAlias
@@ -28,6 +29,10 @@ def fence(ordered: Array) -> tuple[float, float]:
     low, high = float(finite[inward]), float(finite[-1 - inward])
     if low == high:
         low, high = float(finite[0]), float(finite[-1])
+    if low % 1 and (
+        math.isclose(low, high, rel_tol=1e-14) or np.float32(low) == high or np.float32(high) == low
+    ):
+        high = low  # one number, stored in two ways
     span = high / 2 - low / 2 or max(1.0, abs(low)) / 2
     return max(low - 2 * span, -1e307), min(high + 2 * span, 1e307)
 
@@ -67,7 +72,7 @@ class Numbers:
         """To the values that are present, ascending."""
         low, high = fence(ordered)
         centre, deviation = mean_and_deviation(ordered, low, high)
-        scale = deviation or (high - low) / 2
+        scale = deviation if deviation > 1e-6 * (high - low) else (high - low) / 2
         edges = np.linspace(low, high, _EVEN_EDGES)
         if len(ordered):
             marks = np.unique(
@@ -111,6 +116,7 @@ class Categories:
     name: str
     levels: tuple[str, ...]
     buckets: int
+    verbatim: bool = False  # whether 01 and 1 are different levels
     kind: str = "category"
 
     @staticmethod

@@ -7,11 +7,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from smoothslice.arrays.namespace import Array
-from smoothslice.tables.text import connect
+from smoothslice.tables.offline import connect
 
 _LOOKS = r"^(\d{1,4}[-/. ]\w{1,9}[-/. ]\d{2}|\d{4}[-/]\d\d?[-/]\d|\pL{3,9} \d\d?,? \d{4})"
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 _NAMED = ("%d %b %Y", "%d-%b-%y", "%d-%b-%Y", "%b %d, %Y", "%b %d %Y", "%d %B %Y", "%B %d, %Y", "%B %d %Y")
+_CENTURY, _YEAR_2040 = 36525, 25567
 _QUERY = """
     SELECT coalesce(sure, day_first) AS day_first, coalesce(sure, month_first) AS month_first
     FROM (
@@ -46,6 +47,9 @@ def parse_dates(words: Any, day_first: bool | None) -> tuple[Array, bool | None]
         connection.register("words", pa.table({"word": words}))
         found = connection.execute(_QUERY, settings).fetchnumpy()
     days, months = (np.ma.filled(seconds, np.nan) / 86400 for seconds in found.values())
+    # A year of two digits is taken to lie from 1940 to 2039.
+    short = ~pc.match_substring_regex(words, r"\d{4}").to_numpy(zero_copy_only=False)
+    days, months = (own - _CENTURY * (short & (own >= _YEAR_2040)) for own in (days, months))
     if day_first is None:
         only_days, only_months = (
             (np.isnan(months) > np.isnan(days)).any(),

@@ -1,6 +1,7 @@
 """Where a grid of text has its title, header and data."""
 
 import collections
+import itertools
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -10,6 +11,8 @@ from smoothslice.tables.cells import MISSING
 
 _NUMBER_OR_DATE = re.compile(r"(?i)[-+($€£\u2212\s]*(\.?\d[\d.,:/\s'+\-etz]*|inf)[%)€\s]*")
 _ROWS_TO_JUDGE = 50
+HEAD_ROWS = 200
+TOTAL = r"(?i)\s*(grand )?(totals?|sum):?\s*"
 
 
 class Layout(NamedTuple):
@@ -47,7 +50,7 @@ def find_layout(rows: list[list[str]], header: bool | None) -> Layout:
             raise ValueError(
                 "it has either one column with decimal commas, or two; give --decimal or --no-header"
             )
-        return Layout(line, None, used)
+        return Layout(line, None, width)
     if len(top) == used - 1:  # R gives its row names no heading
         top = ["", *top]
     return Layout(line + 1, top[: max(used, _length(top))], max(used, _length(top)))
@@ -87,9 +90,15 @@ def _is_title(row: list[str], width: int, used: int, later: list[tuple[int, list
         return len(row) < max(used - 1, 2) or _is_header(later[0][1], [row for _, row in later[1:20]], True)
     # A spreadsheet pads a title to the width of the table.
     cells = sum(map(bool, row))
-    if cells >= used or (cells > 1 and (cells > used / 2 or cells > 2)):
-        return False
     below = [row for _, row in later[:20]]
+    if cells >= used or (cells > 1 and (cells > used / 2 or cells > 2)):
+        # One with as many commas as the table is known by the header under it.
+        names = below[0][:used]
+        return (
+            len(below) > 2
+            and len(set(filter(_is_word, names))) == used
+            and _is_header(names, below[1:], True)
+        )
     if cells == 1 and row[0] and all(row[0] != other[0] for other in below):
         return True
     return any(_is_header(other, below[k + 1 :], True) for k, other in enumerate(below[:5]))
@@ -105,8 +114,11 @@ def _is_header(top: list[str], below: list[list[str]], surely: bool = False) -> 
     if surely or (named and not values):
         return named > len(values)
     numbers = [int(top[k]) for k in values if top[k].isdecimal()]
-    if len(numbers) == len(values) > 1 and numbers == list(range(numbers[0], numbers[0] + len(numbers))):
-        # Columns may be numbered, as pandas does, or be years.
+    steps = {after - before for before, after in itertools.pairwise(numbers)}
+    if len(numbers) == len(values) and (
+        steps == {1} or (len(steps) == 1 < len(numbers) - 2 and min(steps) > 0)
+    ):
+        # Columns may be numbered, as pandas does, or be years or wavelengths.
         if named or all(not cell.isdecimal() for k in values for cell in columns[k][:9]):
             return True
         if len(numbers) > 3:
@@ -117,6 +129,10 @@ def _is_header(top: list[str], below: list[list[str]], surely: bool = False) -> 
         raise ValueError("its first row may be a header or data; give --header or --no-header")
     if values:
         return False
-    return any(map(_is_word, top)) and not any(
-        cell in column for cell, column in zip(top, columns, strict=True)
+    # A heading seldom recurs among its column's values, and a value of a column with few kinds does.
+    recurs = [cell in column for cell, column in zip(top, columns, strict=True)]
+    odd = any(
+        not again and len(column) > 8 * len(set(column)) > 0
+        for again, column in zip(recurs, columns, strict=True)
     )
+    return any(map(_is_word, top)) and (not any(recurs) or (odd and 2 * sum(recurs) <= len(top)))

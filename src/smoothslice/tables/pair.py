@@ -1,5 +1,6 @@
 """Two tables, read whole and encoded alike from their pooled rows."""
 
+import dataclasses
 import itertools
 from collections import Counter
 from typing import NamedTuple
@@ -51,7 +52,10 @@ def read_pair(a: Table, b: Table, choices: Choices, report: Report = silent) -> 
             columns.append(column)
             first.append(coded[0])
             second.append(coded[1])
-    return Pair(Encoding(columns), (first, second), selection.notes())
+    notes = selection.notes()
+    if all(table.names is None and table.reading.separator for table in (a, b)):
+        notes.append(Note("neither file has a header, so columns match by position (--header overrides)"))
+    return Pair(Encoding(columns), (first, second), notes)
 
 
 def encode(variable: Variable, open_ended: bool = False) -> tuple[Column, list[Coded]]:
@@ -63,6 +67,7 @@ def encode(variable: Variable, open_ended: bool = False) -> tuple[Column, list[C
         counts = [Counter(side.counts()) for side in labels]
         require_few_categories(variable.name, max(map(len, counts)))
         levels = Categories.fit(variable.name, sum(counts, Counter()), open_ended)
+        levels = dataclasses.replace(levels, verbatim=variable.verbatim)
         return levels, [Coded(levels.code(side), side, own) for side, own in zip(labels, counts, strict=True)]
     values = [np.ascontiguousarray(side.numbers) for side in variable.sides]
     ordered = [ordered_values(side) for side in values]

@@ -104,15 +104,18 @@ class TableRelease(SavedTable):
         return self.release.tau * UNIT / row_weight(self.release.grid, len(self.places))
 
     def doubts(self) -> list[Note]:
-        """Columns that may have been misread. No error can say so, since it would tell of the rows."""
-        rows, columns = self.release.count, self.schema.encoding.columns
-        unread = [
-            column.name
-            for column, counts in zip(columns, self.histograms(), strict=True)
-            if (isinstance(column, Numbers) or column.buckets == 1)
-            and counts[-1] > rows / 2 + 3 * self.bin_noise
-        ]
-        return [Note(f"most of {listed(unread)} was missing or of no known category")] if unread else []
+        """What the noisy counts say may be wrong. No error can say it, since that would tell of the rows."""
+        most = self.release.count / 2 + 3 * self.bin_noise
+        columns = list(zip(self.schema.encoding.columns, self.histograms(), strict=True))
+        unread = [c.name for c, counts in columns if getattr(c, "buckets", 1) == 1 and counts[-1] > most]
+        high = [c.name for c, counts in columns if isinstance(c, Numbers) and counts[-2] > most]
+        texts = [f"most of {listed(unread)} was missing or of no known category"] * bool(unread)
+        texts += [f"most of {listed(high)} lies at or above the top of its range"] * bool(high)
+        if self.delta * self.release.count > 0.1:
+            texts.append(
+                f"delta {self.delta:g} is not far below one over the number of rows, as it should be"
+            )
+        return [Note(text) for text in texts]
 
     def __repr__(self) -> str:
         return f"<TableRelease of about {self.release.count:,.0f} rows: {self.guarantee}>"

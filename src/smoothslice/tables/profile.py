@@ -1,7 +1,7 @@
 """One table's column, reduced to what can be added up and compared."""
 
 from collections import Counter
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -40,3 +40,16 @@ def ordered_values(numbers: Array) -> Array:
     """Those that are not missing, ascending."""
     ordered = np.sort(numbers).astype(float, copy=False)
     return ordered[: np.searchsorted(ordered, np.nan)]
+
+
+def merged(column: Any, a: Any, b: Any) -> Profile:
+    if isinstance(a, Counter):
+        return a + b
+    counts, sums = a.counts + b.counts, a.sums + b.sums
+    if not counts[:-1].any():
+        return Histogram(counts, sums, a.shape)
+    scores, shares = sums[:-1] / counts[:-1].clip(1), counts[:-1] / counts[:-1].sum()
+    median = column.centre + column.scale * scores[np.searchsorted(np.cumsum(shares), 0.5)]
+    deviation = column.scale * np.sqrt(shares @ (scores - shares @ scores) ** 2)
+    ends = np.fmin(a.shape.least, b.shape.least), np.fmax(a.shape.most, b.shape.most)
+    return Histogram(counts, sums, Shape(median, deviation, *ends))

@@ -60,7 +60,7 @@ def private_reader(data: Any, public: publics.Public, reading: Reading) -> Reade
     # What the rows would usually show is taken from the options, then the public sample, then a fixed rule.
     fixed = dataclasses.replace(
         reading,
-        decimal=reading.decimal or public.reading.decimal or ".",
+        decimal=reading.decimal or public.reading.decimal,
         day_first=bool(public.reading.day_first if reading.day_first is None else reading.day_first),
         separator=reading.separator or public.reading.separator,
         expected=Header("", names if named else None, schema.header.width),

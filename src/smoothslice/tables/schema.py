@@ -51,6 +51,8 @@ class Schema:
         if absent := [column.name for column in self.encoding.columns if key(column.name) not in places]:
             raise ValueError(f"{table.name} lacks {listed(absent)}, which {self.header.name} has")
         found = [places[key(column.name)] for column in self.encoding.columns]
+        columns = zip(found, self.encoding.columns, strict=True)
+        table.verbatim = {k for k, column in columns if isinstance(column, Categories) and column.verbatim}
         return Reader(table, found, self.encoding, [table.reading.day_first] * len(found)), notes
 
     def require_like(self, other: "Schema") -> None:
@@ -81,7 +83,12 @@ class Schema:
             if fields["kind"] == "category":
                 buckets = int(options.number("buckets", fields["buckets"], low=1, high=256))
                 columns.append(
-                    Categories(fields["name"] + "", tuple(level + "" for level in fields["levels"]), buckets)
+                    Categories(
+                        fields["name"] + "",
+                        tuple(level + "" for level in fields["levels"]),
+                        buckets,
+                        fields["verbatim"] is True,
+                    )
                 )
                 continue
             own, edges = np.split(edges, [options.count("edges", fields["edges"])])

@@ -7,9 +7,9 @@ from typing import Any
 
 from smoothslice.tables.align import Note, key, listed, match_columns, select
 from smoothslice.tables.cells import Cells
-from smoothslice.tables.relevance import why_left_out
+from smoothslice.tables.relevance import FREE_TEXT, SELDOM_REPEATS, why_left_out
 from smoothslice.tables.table import Table
-from smoothslice.tables.variables import Variable, read_variable
+from smoothslice.tables.variables import Variable, only_presence, read_variable
 
 
 @dataclasses.dataclass(frozen=True)
@@ -22,7 +22,12 @@ class Choices:
 
     @staticmethod
     def of(*given: Any) -> "Choices":
-        return Choices(*((names,) if isinstance(names, str | int) else tuple(names) for names in given))
+        return Choices(
+            *(
+                (names,) if isinstance(names, str | int) else tuple(() if names is None else names)
+                for names in given
+            )
+        )
 
     def require_none(self) -> None:
         if self.ignore or self.keep or self.categorical:
@@ -46,6 +51,10 @@ class Selection:
         self.positions = {name: places for name, places in positions.items() if key(name) not in ignored}
         if not self.positions:
             raise ValueError("no column is left to compare: --ignore names them all")
+        for name, places in self.positions.items():
+            if key(name) in self._categorical:
+                for table, place in zip(tables, places, strict=False):
+                    table.verbatim.add(place)
         self._left_out: dict[str, list[str]] = collections.defaultdict(list)
 
     def places(self, side: int) -> list[int]:
@@ -53,21 +62,36 @@ class Selection:
 
     def variables(self, cells: Sequence[list[Cells]]) -> Iterator[Variable]:
         """Takes from `cells`, one list for each table, so that a column is freed once it is used."""
+        used = 0
         for name in self.positions:
-            variable = read_variable(
-                name, [side.pop(0) for side in cells], self.tables, key(name) in self._categorical
-            )
-            reason = None if key(name) in self._keep | self._categorical else why_left_out(variable)
-            if reason:
-                self._left_out[reason].append(name)
-            else:
+            if variable := self._variable(name, [side.pop(0) for side in cells]):
                 self._notes += variable.notes
+                used += 1
                 yield variable
-        if sum(map(len, self._left_out.values())) == len(self.positions):
+        if not used:
             raise ValueError(f"no column is left to compare: {'; '.join(note.text for note in self.notes())}")
 
+    def _variable(self, name: str, sides: list[Cells]) -> Variable | None:
+        forced = key(name) in self._keep | self._categorical
+        for side in sides:
+            if side.native not in ("", "date"):
+                if forced:
+                    raise ValueError(f"{name!r} is of type {side.native}, which cannot be compared")
+                self._left_out[f"its type is {side.native}"].append(name)
+                return None
+        variable = read_variable(name, sides, self.tables, key(name) in self._categorical)
+        if forced or (len(self.positions) == 1 and variable.kind != "category"):
+            return variable
+        names = self.tables[0].names
+        reason = why_left_out(variable, names and names[self.positions[name][0]])  # type: ignore[arg-type]
+        if reason is None:
+            return variable
+        if reason in (SELDOM_REPEATS, FREE_TEXT) and len(sides) > 1 and (filled := only_presence(variable)):
+            self._left_out[f"{reason}, but for how often it is filled (--keep overrides)"].append(name)
+            return filled
+        self._left_out[f"{reason} (--keep overrides)"].append(name)
+        return None
+
     def notes(self) -> list[Note]:
-        return self._notes + [
-            Note(f"left out {listed(names)}: {reason} (--keep overrides)")
-            for reason, names in self._left_out.items()
-        ]
+        left_out = [Note(f"left out {listed(names)}: {reason}") for reason, names in self._left_out.items()]
+        return [*self._notes, *(remark for table in self.tables for remark in table.remarks), *left_out]

@@ -51,4 +51,4 @@ def sketch_like(
     found = TableSketch.scan(
         like.schema, reader, shapes_of(reader, sample), like.sketch.emptied(), on_dask, report
     )
-    return dataclasses.replace(found, notes=[*notes, *found.notes]), sample
+    return dataclasses.replace(found, notes=[*notes, *found.notes, *table.remarks]), sample

@@ -17,7 +17,7 @@ from smoothslice.sliced.sketching import sum_on_dask
 from smoothslice.tables.align import Note
 from smoothslice.tables.cells import Cells
 from smoothslice.tables.columns import Numbers
-from smoothslice.tables.profile import Histogram, Profile, Shape, ordered_values
+from smoothslice.tables.profile import Histogram, Profile, Shape, merged, ordered_values
 from smoothslice.tables.saved import SavedTable
 from smoothslice.tables.schema import Reader, Schema
 from smoothslice.tables.variables import as_labels, require_few_categories, stray_note
@@ -119,6 +119,21 @@ class TableSketch(SavedTable):
                     )
                 )
         return TableSketch(schema, totals.sketch, profiles, totals.products, notes)
+
+    def __add__(self, other: Any) -> "TableSketch":
+        """That of both tables' rows. Medians become those of the bins."""
+        if not isinstance(other, TableSketch):
+            return NotImplemented
+        self.schema.require_like(other.schema)
+        profiles = [
+            merged(*parts)
+            for parts in zip(self.schema.encoding.columns, self.profiles, other.profiles, strict=True)
+        ]
+        rates = [side.products[0, 0, 0] / side.sketch.count for side in (self, other)]
+        products = sum(
+            side.products * min(rates) / (rate or 1) for side, rate in zip((self, other), rates, strict=True)
+        )
+        return TableSketch(self.schema, self.sketch + other.sketch, profiles, products)
 
     def __repr__(self) -> str:
         return f"<TableSketch of {self.sketch.count:,} rows by {len(self.profiles):,} columns; not private>"

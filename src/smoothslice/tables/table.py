@@ -12,8 +12,8 @@ from smoothslice.arrays import options
 from smoothslice.arrays.errors import TooLargeError
 from smoothslice.arrays.namespace import Array
 from smoothslice.progress import Report, silent
-from smoothslice.tables.align import Header
-from smoothslice.tables.cells import Cells, from_arrow, join
+from smoothslice.tables.align import Header, Note
+from smoothslice.tables.cells import EITHER_MARK, Cells, from_arrow, join
 
 MOST_COLUMNS = 20_000
 _BATCH_CELLS, _SAMPLE_CELLS = 2**22, 2**23
@@ -40,10 +40,21 @@ class Reading:
         for name, value in given.items():
             if isinstance(value, list | tuple):
                 raise ValueError(f"{name} takes one value here")
+        if given.get("separator") == "\\t":
+            given = {**given, "separator": "\t"}
         return Reading(**given)
 
     def __post_init__(self) -> None:
-        options.choice("decimal", self.decimal, (None, ".", ","))
+        options.choice("decimal", self.decimal, (None, ".", ",", EITHER_MARK))
+        for name, kind in (
+            ("header", bool),
+            ("day_first", bool),
+            ("encoding", str),
+            ("separator", str),
+            ("sheet", str),
+        ):
+            if not isinstance(getattr(self, name), kind | None):
+                raise TypeError(f"{name} must be a {kind.__name__}; got {getattr(self, name)!r}")
         if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
             raise ValueError(f"separator must be one character; got {self.separator!r}")
 
@@ -59,12 +70,18 @@ class Table(Header):
         super().__init__(name, names, width)
         self.reading = reading
         self.parts: list[Any] = [None]
+        self.remarks: list[Note] = []  # made while reading
+        self.verbatim: set[int] = set()  # the columns whose text is never taken as a number
         self.rows: int | None = None  # if known without reading
         self.batch_rows = min(2**17, max(2048, _BATCH_CELLS // width))
 
     def _batches(self, part: Any, positions: Sequence[int]) -> Iterator[list[Any]]:
         """Each column as a NumPy array of floats, or an Arrow array."""
         raise NotImplementedError
+
+    def remark(self, text: str) -> None:
+        if Note(text) not in self.remarks:
+            self.remarks.append(Note(text))
 
     def batches(self, positions: Sequence[int], parts: Sequence[Any] | None = None) -> Iterator[list[Cells]]:
         with explained(self.name):
@@ -76,7 +93,9 @@ class Table(Header):
     def _cells(self, column: Any, position: int) -> Cells:
         try:
             return (
-                Cells(column) if isinstance(column, np.ndarray) else from_arrow(column, self.reading.decimal)
+                Cells(column)
+                if isinstance(column, np.ndarray)
+                else from_arrow(column, self.reading.decimal, position in self.verbatim)
             )
         except ValueError as error:
             raise ValueError(f"in {self.label(position)!r}, {error}") from None
@@ -93,7 +112,7 @@ class Table(Header):
         return [join(columns.pop(0)) for _ in positions]  # frees each column's pieces as it goes
 
     def sample(self, positions: Sequence[int], report: Report = silent) -> list[Cells]:
-        """Rows drawn evenly from a few parts that span the table, in their order. This also counts `rows`."""
+        """Rows drawn evenly from a few parts that span the table, in order. It also estimates `rows`."""
         size, rng = min(100_000, max(2000, _SAMPLE_CELLS // len(positions))), np.random.default_rng(0)
         chosen = np.unique(np.linspace(0, len(self.parts) - 1, _SAMPLED_PARTS).round().astype(int))
         kept: list[tuple[Array, list[Cells]]] = []
@@ -117,7 +136,7 @@ class Table(Header):
                 settle()
         self._require_rows(rows)
         settle()
-        self.rows = self.rows or rows
+        self.rows = self.rows or rows * len(self.parts) // len(chosen)
         return kept[0][1]
 
     def _require_rows(self, rows: int) -> None:

@@ -1,29 +1,30 @@
 """Delimited text, which DuckDB reads once the first lines have shown its layout."""
 
+import collections
 import contextlib
-import csv
 import dataclasses
 import glob
-import gzip
 import io
 import itertools
+import re
 import shutil
 import tempfile
-import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
-from smoothslice.tables.align import Header
 from smoothslice.tables.cells import decimal_mark
-from smoothslice.tables.layout import Layout, expected_layout, find_layout, no_header, usual_width
+from smoothslice.tables.layout import HEAD_ROWS, TOTAL, find_layout, is_blank, usual_width
+from smoothslice.tables.offline import connect
+from smoothslice.tables.records import SEPARATORS, decoded, is_gzipped, records
 from smoothslice.tables.table import Reading, Table
 
-SEPARATORS = "\t;|,"  # where two fit, the comma is likelier to be inside a field
-_HEAD_LINES, _HEAD_CHARACTERS = 200, 2**21
-_SPACE = "' \t\r'"
+_HEAD_CHARACTERS = 2**21
+_SPARE_FIELDS = 3  # read past the last column, to notice a row that is too long
+_FINE, _BROKEN_LINE, _EMPTY, _TOTAL, _CAPTION, _MISFIT = range(6)
 _DIALECT = {
     "auto_detect": False,
     "header": False,
@@ -39,142 +40,117 @@ _DIALECT = {
 }
 
 
-def connect() -> Any:
-    import duckdb
-
-    # An extension could fetch from the network.
-    return duckdb.connect(
-        config={
-            "autoinstall_known_extensions": False,
-            "autoload_known_extensions": False,
-            "temp_directory": "",
-        }
-    )
-
-
-def _is_gzipped(path: Path) -> bool:
-    return path.suffix.lower() == ".gz"
-
-
-@contextlib.contextmanager
-def decoded(path: Path, encoding: str | None, errors: str = "strict") -> Iterator[TextIO]:
-    try:
-        with (gzip.open if _is_gzipped(path) else open)(
-            path, "rt", encoding=encoding or "utf-8", errors=errors
-        ) as file:
-            yield file
-    except (LookupError, zlib.error, csv.Error) as error:
-        raise ValueError(error) from None
-
-
-def head(path: Path, encoding: str | None, errors: str = "strict") -> list[str]:
-    with decoded(path, encoding, errors) as file:
+def _head(path: Path, encoding: str | None) -> list[str]:
+    with decoded(path, encoding) as file:
         text = file.read(2**16)
         text += file.read(_HEAD_CHARACTERS if text.count("\n") < 20 else 0) + file.readline(_HEAD_CHARACTERS)
-    if "\0" in text and errors == "strict":
+    if "\0" in text or text.startswith("\xef\xbb\xbf"):
         raise UnicodeError
-    return list(itertools.islice(io.StringIO(text.removeprefix("\ufeff")), _HEAD_LINES))
+    return list(itertools.islice(io.StringIO(text.removeprefix("\ufeff")), HEAD_ROWS))
 
 
-def split_lines(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]]:
-    """The rows, and the number of lines up to the end of each."""
-    reader, rows, ends = csv.reader(lines, delimiter=separator, skipinitialspace=True), [], [0]
-    with contextlib.suppress(csv.Error):  # DuckDB will say what is wrong there
-        for row in reader:
-            rows.append(row)
-            ends.append(reader.line_num)
-    return rows, ends
+def _separator(lines: list[str], decimal: str | None) -> str:
+    def fit(separator: str) -> tuple[bool, float]:
+        width, share = usual_width(list(records(lines[:50], separator)))
+        return width > 1, share
+
+    plain_commas = decimal == "," and not any('"' in line for line in lines)
+    best = max(SEPARATORS.replace(",", "") if plain_commas else SEPARATORS, key=fit)
+    spaced = not fit(best)[0] and re.fullmatch(
+        r"-?\d*\.\d[\de+-]*( [\d.e+-]+)+", lines[-1].strip() if lines else ""
+    )
+    return " " if spaced else best
+
+
+def _decimal(rows: list[list[str]], separator: str) -> str | None:
+    """Semicolons suggest decimal commas, so a point elsewhere does not settle what 1,234 means."""
+    cells = [cell.strip() for row in rows for cell in row]
+    mark = decimal_mark(pa.array(cells, pa.string()))
+    if separator == ";" and mark is None:
+        for cell in filter(re.compile(r"-?[1-9]\d{0,2}\.\d{3}").fullmatch, cells):
+            raise ValueError(f"{cell!r} has either a decimal point or a thousands separator; give --decimal")
+    return None if (separator, mark) == (";", ".") else mark
 
 
 class TextTable(Table):
-    def __init__(self, path: Path, reading: Reading, layout: Layout) -> None:
-        super().__init__(str(path), layout.names, layout.width, reading)
-        self._path, self._start, self._lenient = path.resolve(), layout.start, reading.expected is not None
-
-    @staticmethod
-    def open_private(path: Path, reading: Reading, expected: Header) -> "TextTable":
-        lines = head(path, reading.encoding, "replace")
-        for separator in dict.fromkeys((reading.separator or ",") + SEPARATORS):
-            rows, ends = split_lines(lines, separator)
-            if layout := expected_layout(rows, expected, reading.header):
-                reading = dataclasses.replace(reading, separator=separator)
-                return TextTable(path, reading, layout._replace(start=ends[layout.start]))
-        raise no_header(expected)
-
-    @staticmethod
-    def open(path: Path, reading: Reading) -> "TextTable":
-        if reading.expected:
-            return TextTable.open_private(path, reading, reading.expected)
-        lines = head(path, reading.encoding)
-
-        def fit(separator: str) -> tuple[bool, float]:
-            width, share = usual_width(split_lines(lines[:50], separator)[0])
-            return width > 1, share
-
-        allowed = SEPARATORS
-        if reading.decimal == "," and not any('"' in line for line in lines):
-            allowed = SEPARATORS.replace(",", "")
-        separator = reading.separator or max(allowed, key=fit)
-        rows, ends = split_lines(lines, separator)
-        layout = find_layout(rows, reading.header)
-        if reading.decimal is None:
-            cells = pa.array([cell.strip() for row in rows[layout.start :] for cell in row], pa.string())
-            reading = dataclasses.replace(reading, decimal=decimal_mark(cells))
-        return TextTable(
-            path, dataclasses.replace(reading, separator=separator), layout._replace(start=ends[layout.start])
+    def __init__(self, path: Path, reading: Reading) -> None:
+        lines = _head(path, reading.encoding)
+        separator = reading.separator or _separator(lines, reading.decimal)
+        rows = list(records(lines, separator))
+        start, names, width = find_layout(rows, reading.header)
+        decimal = reading.decimal or _decimal(rows[start:], separator)
+        super().__init__(
+            str(path), names, width, dataclasses.replace(reading, separator=separator, decimal=decimal)
         )
+        self._path, self._rows_above = path.resolve(), sum(not is_blank(row) for row in rows[:start])
 
     def _batches(self, part: None, positions: Sequence[int]) -> Iterator[list[Any]]:
+        above, rows, empty, checked = self._rows_above, 0, 0, False
+        for batch, following in itertools.pairwise(itertools.chain(self._judged(positions), [None])):
+            assert batch is not None
+            *cells, first, verdicts = batch.columns
+            verdicts = verdicts.to_numpy()
+            if not checked and (checked := (verdicts == _BROKEN_LINE).any()):
+                with decoded(self._path, self.reading.encoding) as file:  # DuckDB lets a quote stay open
+                    collections.deque(records(file, self.reading.separator or ",", strict=True), 0)
+            (data,) = np.nonzero(verdicts != _EMPTY)
+            data, above = data[above:], max(0, above - len(data))
+            end = len(data)
+            while following is None and end > 1 and verdicts[data[end - 1]] in (_TOTAL, _CAPTION):
+                end -= 1
+                self.remark(
+                    f"{self.name} ends in a row that begins {first[data[end]].as_py()[:40]!r}: skipped"
+                )
+            for row in np.flatnonzero(verdicts[data[:end]] >= _CAPTION):
+                raise ValueError(
+                    f"data row {rows + row + 1:,}, which begins {first[data[row]].as_py()[:40]!r}, does not "
+                    f"have the {self.width} fields of the other rows"
+                )
+            rows, empty = rows + end, empty + (data[end - 1] - data[0] + 1 - end if end else 0)
+            yield cells if end == len(verdicts) else [column.take(data[:end]) for column in cells]
+        if empty:
+            self.remark(f"{self.name} has {empty:,} row{'s' * (empty > 1)} with every cell empty: skipped")
+
+    def _judged(self, positions: Sequence[int]) -> Iterator[Any]:
+        """Batches of the wanted columns, and then the first field and a verdict on the row."""
         import duckdb
 
-        fields = [f"c{k}" for k in range(self.width + 1)]
-        wrong = f"{fields[-2]} IS NULL OR trim({fields[-1]}) <> ''"
-        blank = " AND ".join(f"trim(coalesce({field}, ''), {_SPACE}) = ''" for field in fields[:2])
-        columns = ", ".join(f"nullif({fields[k]}, '')" for k in positions)
-        rest = ", ".join(fields)
-        filled = f"CASE WHEN {blank} THEN trim(concat({rest}), {_SPACE}) <> '' ELSE true END"
-        rows = 0
-        with self._as_utf8() as (path, gzipped), connect() as connection:
+        fields = [f"c{k}" for k in range(self.width + _SPARE_FIELDS)]
+
+        def blank(some: list[str]) -> str:
+            return f"trim(concat({', '.join(some)}), ' \t\r') = ''"
+
+        verdict = f"""CASE
+            WHEN {self.width > 1} AND {blank(fields[:2])} AND {blank(fields)} THEN {_EMPTY}
+            WHEN {self.width > 1} AND c1 IS NULL AND regexp_matches(c0, '\\pL') THEN {_CAPTION}
+            WHEN c{self.width - 1} IS NULL OR NOT {blank(fields[self.width :])} THEN {_MISFIT}
+            WHEN contains(concat({", ".join(fields)}), chr(10)) THEN {_BROKEN_LINE}
+            WHEN regexp_full_match(c0, '{TOTAL}') THEN {_TOTAL}
+            ELSE {_FINE} END"""
+        with self._as_utf8() as path, connect() as connection:
             try:
                 found = connection.read_csv(
                     glob.escape(str(path)),
                     columns=dict.fromkeys(fields, "VARCHAR"),
                     delimiter=self.reading.separator,
-                    skiprows=self._start,
-                    compression="gzip" if gzipped else "none",
-                    ignore_errors=self._lenient,
+                    compression="gzip" if is_gzipped(path) else "none",
                     **_DIALECT,
                 )
-                found = found.filter(filled).project(f"{columns}, CASE WHEN {wrong} THEN c0 END")
-                for batch in found.to_arrow_reader(self.batch_rows):
-                    *cells, misfits = batch.columns
-                    if misfits.null_count < len(misfits) and not self._lenient:
-                        row = misfits.is_valid().index(True).as_py()
-                        raise self._misfit(rows + row, misfits[row].as_py())
-                    rows += len(misfits)
-                    yield cells
+                columns = ", ".join(f"nullif({fields[k]}, '')" for k in positions)
+                found = found.filter(f"c1 IS NOT NULL OR c0 = '' OR NOT {blank(fields[:1])}")
+                yield from found.project(f"{columns}, c0, {verdict}").to_arrow_reader(self.batch_rows)
             except (duckdb.Error, OSError) as error:
                 if "unicode" in str(error).lower():
                     raise UnicodeError from None
                 # DuckDB follows the cause with a page of advice on options that our users do not have.
                 raise ValueError(str(error).partition("Possible")[0]) from None
 
-    def _misfit(self, row: int, start: str) -> ValueError:
-        return ValueError(
-            f"data row {row + 1:,}, which begins {start[:40]!r}, does not have the {self.width} fields "
-            "of the other rows"
-        )
-
     @contextlib.contextmanager
-    def _as_utf8(self) -> Iterator[tuple[Path, bool]]:
+    def _as_utf8(self) -> Iterator[Path]:
         if self.reading.encoding is None:
-            yield self._path, _is_gzipped(self._path)
+            yield self._path
             return
-        errors = "replace" if self._lenient else "strict"
-        with (
-            tempfile.TemporaryDirectory() as folder,
-            decoded(self._path, self.reading.encoding, errors) as file,
-        ):
+        with tempfile.TemporaryDirectory() as folder, decoded(self._path, self.reading.encoding) as file:
             with Path(folder, "table").open("w", encoding="utf-8") as copy:
                 shutil.copyfileobj(file, copy)
-            yield Path(folder, "table"), False
+            yield Path(folder, "table")

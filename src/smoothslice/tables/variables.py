@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from smoothslice.arrays.errors import TooLargeError
 from smoothslice.arrays.namespace import Array
 from smoothslice.tables.align import Note, listed
-from smoothslice.tables.cells import Cells
+from smoothslice.tables.cells import Cells, from_arrow
 from smoothslice.tables.dates import look_like_dates, parse_dates
 from smoothslice.tables.table import Table
 
@@ -16,6 +18,8 @@ Kind: TypeAlias = Literal["number", "date", "category"]
 
 MOST_CATEGORIES = 100_000
 _STRAY_SHARE = 0.05
+_BOOLEANS = [{"false", "true"}, {"no", "yes"}, {"n", "y"}, {"f", "t"}, {"0", "1"}]
+_MEASURE = r"^(?P<number>[-+]?\d[\d.,]*)(?P<unit> ?[\pL°][\pL/²³]{0,9})$"
 _FEW_NUMBERS = 12  # so few, among many words, are codes
 
 
@@ -71,14 +75,17 @@ class Variable(NamedTuple):
     sides: list[Cells]  # dates are numbers by now
     day_first: list[bool | None]
     notes: list[Note]
+    verbatim: bool = False
 
 
 def read_variable(name: str, sides: list[Cells], tables: Sequence[Table], categorical: bool) -> Variable:
     orders = [table.reading.day_first for table in tables]
     if categorical:
-        return Variable(name, "category", sides, orders, [])
+        return Variable(name, "category", sides, orders, [], verbatim=True)
     if all(side.codes is None and not side.native for side in sides):
         return Variable(name, "number", sides, orders, [])
+    if len(sides) > 1:
+        sides = _as_booleans(sides) or _without_unit(sides) or sides
     present = [int((~np.isnan(side.numbers)).sum()) + int(side.word_counts().sum()) for side in sides]
     if all(2 * _dates_in(side) > count or not count for side, count in zip(sides, present, strict=True)):
         dated = []
@@ -94,6 +101,8 @@ def read_variable(name: str, sides: list[Cells], tables: Sequence[Table], catego
             )
     words = [int(side.word_counts().sum()) for side in sides]
     numbers = np.concatenate([side.numbers[~np.isnan(side.numbers)] for side in sides])
+    if not sum(words) and not any(side.native for side in sides):
+        return Variable(name, "number", sides, orders, [])
     if not len(numbers):
         return Variable(name, "category", sides, orders, [])
     clash = [2 * _dates_in(side) > n or 0 < n == w for side, w, n in zip(sides, words, present, strict=True)]
@@ -102,7 +111,7 @@ def read_variable(name: str, sides: list[Cells], tables: Sequence[Table], catego
         worded, plain = tables[clash.index(True)], tables[clash.index(False)]
         what = "dates" if _dates_in(sides[clash.index(True)]) else "text"
         text = f"{name!r} holds {what} in {worded.name}, but numbers in {plain.name}"
-        return Variable(name, "category", sides, orders, [Note(text, name, True)])
+        return Variable(name, "category", sides, orders, [Note(text, warns=True)])
     kinds_of_word = max(len(side.word_counts()) for side in sides)
     if sum(words) <= max(min(2, len(numbers) // 2), _STRAY_SHARE * sum(present)) or (
         len(np.unique(numbers)) > max(_FEW_NUMBERS, 4 * kinds_of_word)
@@ -111,6 +120,60 @@ def read_variable(name: str, sides: list[Cells], tables: Sequence[Table], catego
     example = next(side.words[0].as_py() for side in sides if side.codes is not None)
     text = f"{name!r} mixes numbers with words such as {example[:40]!r}, and counts as categories"
     return Variable(name, "category", sides, orders, [Note(text, name)])
+
+
+def _two_valued(codes: Array, words: list[str]) -> Cells:
+    return Cells(np.full(len(codes), np.nan), codes, pa.array(words, pa.large_string())).take(
+        np.arange(len(codes))
+    )
+
+
+def _as_booleans(sides: list[Cells]) -> list[Cells] | None:
+    """If each table spells true and false in its own way."""
+    if any(len(side.word_counts()) > 2 or side.native for side in sides):
+        return None
+    labels = [as_labels(side) for side in sides]
+    spellings = [
+        next(
+            (sorted(pair) for pair in _BOOLEANS if {level.lower() for level in own.levels} - {""} <= pair),
+            None,
+        )
+        for own in labels
+    ]
+    if None in spellings or spellings[0] == spellings[1]:
+        return None
+    return [
+        _two_valued(
+            np.array([["", *pair].index(level.lower()) - 1 for level in own.levels])[own.codes],
+            ["false", "true"],
+        )
+        for own, pair in zip(labels, filter(None, spellings), strict=True)
+    ]
+
+
+def _without_unit(sides: list[Cells]) -> list[Cells] | None:
+    """If every cell is a number followed by the same unit."""
+    if any(
+        side.codes is None or len(side.words) <= _FEW_NUMBERS or not np.isnan(side.numbers).all()
+        for side in sides
+    ):
+        return None
+    found = [pc.extract_regex(side.words, _MEASURE) for side in sides]
+    if (
+        any(own.null_count for own in found)
+        or len(pa.concat_arrays([own.field("unit") for own in found]).unique()) > 1
+    ):
+        return None
+    numbers = [from_arrow(own.field("number"), None).numbers for own in found]
+    return [Cells(np.append(own, np.nan)[side.codes]) for own, side in zip(numbers, sides, strict=True)]
+
+
+def only_presence(variable: Variable) -> Variable | None:
+    """Whether each cell is filled, unless all are."""
+    gaps = [np.isnan(side.numbers) & (side.codes is None or side.codes < 0) for side in variable.sides]
+    if not any(own.any() for own in gaps):
+        return None
+    return variable._replace(sides=[_two_valued(-own.astype(np.int32), ["filled"]) for own in gaps], notes=[])
 
 
 def _dates_in(cells: Cells) -> int:
