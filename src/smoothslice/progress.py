@@ -2,6 +2,7 @@
 
 import contextlib
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
@@ -21,12 +22,15 @@ def progress(shown: bool = True) -> Iterator[Report]:
     """A bar in a terminal or notebook once the run proves long; in a log, a line now and then."""
     bar: Any = None
     due = time.monotonic() + _QUIET_SECONDS
-    logged = time.monotonic()
+    logged, lock = time.monotonic(), threading.Lock()
 
     def report(stage: str, share: float | None) -> None:
+        if time.monotonic() >= due:
+            with lock:
+                show(stage, share)
+
+    def show(stage: str, share: float | None) -> None:
         nonlocal bar, logged
-        if time.monotonic() < due:
-            return
         if bar is None:
             from rich.console import Console
             from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn

@@ -186,6 +186,18 @@ def test_a_truncated_archive_is_not_read_in_part(tmp_path, rng):
         answer(tmp_path / "a.csv.gz")
 
 
+def test_a_line_break_far_into_a_file_repeats_no_row(tmp_path):
+    (tmp_path / "a.csv").write_text("count,town\n" + "1,a\n" * 300_000 + '2,"b\nc"\n3,a\n')
+    assert answer(tmp_path / "a.csv")[0][0] == 300_002
+
+
+def test_one_column_keeps_its_gaps(tmp_path):
+    FRAME[["price"]].to_csv(tmp_path / "a.csv", index=False)
+    with (tmp_path / "a.csv").open("a") as file:
+        file.write("\n\n")
+    assert answer(tmp_path / "a.csv")[0][0] == 40
+
+
 def test_an_address_is_only_a_file_name():
     with pytest.raises(ValueError, match="no such file"):
         answer("s3://bucket/table.parquet")

@@ -30,6 +30,8 @@ def compare_rows(a: Table, b: Table, choices: Choices, settings: Settings) -> Fi
         np.concatenate([table.bins_of(first.bins), table.bins_of(second.bins)])
         for table, first, second in zip(tabulated, *pair.sides, strict=True)
     ]
+    codes, notes = [pair.codes(side) for side in range(2)], pair.notes
+    del pair  # and with it the fine bins
     views = [table.view for table in tabulated]
     features = Features.of(views)
     evidence = permutation_test(views, features, bins, rows, settings.permutations, rng, report)
@@ -38,13 +40,14 @@ def compare_rows(a: Table, b: Table, choices: Choices, settings: Settings) -> Fi
         for k, own in zip(features.owners, features.bins, strict=True)
     ]
     evidence = evidence._replace(pairs=evidence.pairs._replace(names=names))
+    del bins
 
     sigma = SIGMA if settings.sigma is None else settings.sigma
     empty = Sketch.empty(sigma, draw_directions(settings.directions or 128, encoding.width, rng), TOL)
-    x, y = (encoding.add(empty, pair.codes(side), report) for side in range(2))
+    x, y = (encoding.add(empty, codes[side], report) for side in range(2))
     most = min(_SEARCHED_ROWS, math.ceil(_SEARCHED_NUMBERS / encoding.width))
     samples = [
-        encoding.dense(pair.codes(side), rng.choice(count, min(count, most), replace=False)) / encoding.gain
+        encoding.dense(codes[side], rng.choice(count, min(count, most), replace=False)) / encoding.gain
         for side, count in enumerate(rows)
     ]
     return Findings(
@@ -56,6 +59,6 @@ def compare_rows(a: Table, b: Table, choices: Choices, settings: Settings) -> Fi
         size.noise_floor(x, y, settings.divergence, rng),
         sigma,
         functools.partial(searched_direction, samples[0], samples[1], encoding.feature_names(), sigma),
-        pair.notes,
+        notes,
         rows,
     )

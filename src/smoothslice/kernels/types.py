@@ -48,6 +48,7 @@ class Projection:
         keep: bool = False,
     ) -> None:
         self.sample, self.weights, self.centre, self.directions = sample, weights, centre, directions
+        self.keeps = keep
         self._kept: dict[int, Array] | None = {} if keep else None
         self._squares: dict[int, Array] = {}
 
@@ -62,8 +63,10 @@ class Projection:
         xp, entries = namespace(self.sample), self.centred(points)
         slices = xp.matmul(self.directions, entries.T, out=out)
         if points.start not in self._squares:  # checked here, while the block is in the cache
-            entries = entries.reshape(-1)
-            self._squares[points.start] = entries @ entries
+            if xp is np and not entries.flags.c_contiguous:  # flattening would transpose it
+                self._squares[points.start] = np.einsum("ij,ij->", entries, entries)
+            else:
+                self._squares[points.start] = (flat := entries.reshape(-1)) @ flat
             if not expect(self._squares[points.start] < math.inf):
                 raise NotFinite
         if self._kept is not None:

@@ -67,14 +67,14 @@ def from_arrow(column: Any, decimal: str | None, verbatim: bool = False) -> Cell
     if verbatim and types.is_integer(kind):
         column = column.cast(kind := pa.large_string())
     if types.is_floating(kind):
-        return Cells(_numpy(column))
+        return Cells(to_numpy(column))
     if types.is_integer(kind) or types.is_decimal(kind) or types.is_null(kind):
-        return Cells(_numpy(column.cast(pa.float64(), safe=False)))
+        return Cells(to_numpy(column.cast(pa.float64(), safe=False)))
     if types.is_date(kind):
         column = column.cast(kind := pa.timestamp("s"), safe=False)
     if types.is_temporal(kind) and hasattr(kind, "unit"):
         ticks = column.view(pa.int32() if types.is_time32(kind) else pa.int64())
-        seconds = _numpy(ticks.cast(pa.float64(), safe=False)) / _SECONDS[kind.unit]
+        seconds = to_numpy(ticks.cast(pa.float64(), safe=False)) / _SECONDS[kind.unit]
         return (
             Cells(seconds / 86400, native="date")
             if types.is_timestamp(kind)
@@ -91,23 +91,25 @@ def from_arrow(column: Any, decimal: str | None, verbatim: bool = False) -> Cell
     return _from_text(text, decimal, verbatim)
 
 
-def _numpy(column: Any) -> Array:
+def to_numpy(column: Any) -> Array:
     return column.to_numpy(zero_copy_only=False)
 
 
 def _from_text(text: Any, decimal: str | None, verbatim: bool) -> Cells:
     if decimal != "," and not verbatim:
+        if pc.min(pc.binary_length(text)).as_py() == 0:
+            text = pc.if_else(pc.equal(text, ""), None, text)
         for tidy in (False, True):
             try:
                 if tidy:
                     text = pc.utf8_trim_whitespace(text)
                     text = pc.if_else(pc.is_in(text, _TOKENS), None, text)
                 text[:64].cast(pa.float64())  # a cast that fails is slow
-                return Cells(_numpy(text.cast(pa.float64())))
+                return Cells(to_numpy(text.cast(pa.float64())))
             except pa.ArrowInvalid:
                 pass
     encoded = pc.utf8_trim_whitespace(text.fill_null("")).dictionary_encode()
-    distinct, rows = encoded.dictionary, _numpy(encoded.indices)
+    distinct, rows = encoded.dictionary, to_numpy(encoded.indices)
     if verbatim:
         distinct, numbers = (
             pc.replace_substring_regex(distinct, r"^(\d+)\.0$", r"\1"),
@@ -116,19 +118,19 @@ def _from_text(text: Any, decimal: str | None, verbatim: bool) -> Cells:
     else:
         numbers = parse_numbers(distinct, decimal)
     lower = pc.utf8_lower(distinct)
-    is_word = np.isnan(numbers) & ~_numpy(pc.is_in(lower, pa.array(MISSING)))
+    is_word = np.isnan(numbers) & ~to_numpy(pc.is_in(lower, pa.array(MISSING)))
     is_word &= ~_matches(lower, r"^[+-]?nan(\(.*\))?$")  # as the cast above has it
     if not is_word.any():
         return Cells(numbers[rows])
     spelled = pc.if_else(pc.is_in(lower, pa.array(["true", "false"])), lower, distinct)
     words = pc.utf8_normalize(spelled.filter(is_word), "NFC").dictionary_encode()
     codes = np.full(len(distinct), -1, np.int32)
-    codes[is_word] = _numpy(words.indices)
+    codes[is_word] = to_numpy(words.indices)
     return Cells(numbers[rows], codes[rows], words.dictionary)
 
 
 def _matches(text: Any, pattern: str) -> Array:
-    return _numpy(pc.match_substring_regex(text, pattern))
+    return to_numpy(pc.match_substring_regex(text, pattern))
 
 
 def _bare(text: Any) -> Any:
@@ -152,7 +154,7 @@ def decimal_mark(text: Any) -> str | None:
 
 def parse_numbers(text: Any, decimal: str | None) -> Array:
     """NaN where a string is no number."""
-    scale = np.where(_numpy(pc.ends_with(text, "%")), 100.0, 1.0)
+    scale = np.where(to_numpy(pc.ends_with(text, "%")), 100.0, 1.0)
     decimal, text = decimal or decimal_mark(text), _bare(text)
     point, comma = _matches(text, _POINT), _matches(text, _COMMA)
     if decimal is None and (unsure := point & comma & _matches(text, ",")).any():
@@ -163,12 +165,12 @@ def parse_numbers(text: Any, decimal: str | None) -> Array:
     comma = comma & (~point | (_matches(text, ",") if decimal == EITHER_MARK else decimal == ","))
     swapped = pc.replace_substring(pc.replace_substring(text, ".", ""), ",", ".")
     text = pc.if_else(comma, swapped, pc.if_else(point, pc.replace_substring(text, ",", ""), text))
-    numbers = _numpy(pc.if_else(_matches(text, _PLAIN), text, None).cast(pa.float64())) / scale
+    numbers = to_numpy(pc.if_else(_matches(text, _PLAIN), text, None).cast(pa.float64())) / scale
     if (clock := _matches(text, _CLOCK)).any():  # in hours
         parts = pc.extract_regex(text.filter(clock), _CLOCK).flatten()
         numbers[clock] = (
             sum(
-                _numpy(pc.utf8_lpad(part, 1, "0").cast(pa.float64())) * 60 ** (2 - k)
+                to_numpy(pc.utf8_lpad(part, 1, "0").cast(pa.float64())) * 60 ** (2 - k)
                 for k, part in enumerate(parts)
             )
             / 3600

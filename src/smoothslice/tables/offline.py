@@ -1,4 +1,4 @@
-"""DuckDB, kept off the network."""
+"""DuckDB, kept off the network and the disk."""
 
 from typing import Any
 
@@ -6,9 +6,5 @@ from typing import Any
 def connect() -> Any:
     import duckdb
 
-    settings = {
-        "autoinstall_known_extensions": False,
-        "autoload_known_extensions": False,
-        "temp_directory": "",
-    }
-    return duckdb.connect(config=dict(settings))  # type: ignore[arg-type]
+    extensions = dict.fromkeys(("autoinstall_known_extensions", "autoload_known_extensions"), False)
+    return duckdb.connect(config={**extensions, "temp_directory": ""})

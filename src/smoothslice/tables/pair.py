@@ -41,11 +41,11 @@ class Pair(NamedTuple):
 
 def read_pair(a: Table, b: Table, choices: Choices, report: Report = silent) -> Pair:
     selection = Selection((a, b), choices)
-    cells = [table.read(selection.places(side), report) for side, table in enumerate((a, b))]
+    cells = map_tasks(lambda side: (a, b)[side].read(selection.places(side), report), range(2))
     columns, first, second = list[Column](), [], []
     variables = selection.variables(cells)
     # Short columns are all Python, which threads would only slow.
-    at_once = _COLUMNS_AT_ONCE if sum(len(side[0].numbers) for side in cells) > _LONG else 1
+    at_once = _COLUMNS_AT_ONCE if (a.rows or 0) + (b.rows or 0) > _LONG else 1
     while group := list(itertools.islice(variables, at_once)):
         report("Encoding", len(columns) / len(selection.positions))
         for column, coded in map_tasks(encode, group):

@@ -141,4 +141,4 @@ class Reader(NamedTuple):
 
     def matrix(self, report: Report = silent) -> Array:
         """All the rows, encoded."""
-        return self.encoding.dense(self.codes(self.typed(self.table.read(self.positions, report))))
+        return self.encoding.dense(self.codes(self.typed(list(self.table.read(self.positions, report)))))

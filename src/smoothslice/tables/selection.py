@@ -2,7 +2,7 @@
 
 import collections
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from smoothslice.tables.align import Note, key, listed, match_columns, select
@@ -60,11 +60,11 @@ class Selection:
     def places(self, side: int) -> list[int]:
         return [places[side] for places in self.positions.values()]
 
-    def variables(self, cells: Sequence[list[Cells]]) -> Iterator[Variable]:
-        """Takes from `cells`, one list for each table, so that a column is freed once it is used."""
+    def variables(self, cells: Sequence[Iterable[Cells]]) -> Iterator[Variable]:
+        """`cells` has the chosen columns of each table."""
         used = 0
-        for name in self.positions:
-            if variable := self._variable(name, [side.pop(0) for side in cells]):
+        for name, *sides in zip(self.positions, *cells, strict=True):
+            if variable := self._variable(name, sides):
                 self._notes += variable.notes
                 used += 1
                 yield variable

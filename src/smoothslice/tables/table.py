@@ -100,7 +100,8 @@ class Table(Header):
         except ValueError as error:
             raise ValueError(f"in {self.label(position)!r}, {error}") from None
 
-    def read(self, positions: Sequence[int], report: Report = silent) -> list[Cells]:
+    def read(self, positions: Sequence[int], report: Report = silent) -> Iterator[Cells]:
+        """Every row. Each column is joined when it is asked for, and its pieces are then freed."""
         columns: list[list[Cells]] = [[] for _ in positions]
         rows = 0
         for batch in self.batches(positions):
@@ -109,7 +110,15 @@ class Table(Header):
             for column, cells in zip(columns, batch, strict=True):
                 column.append(cells)
         self._require_rows(rows)
-        return [join(columns.pop(0)) for _ in positions]  # frees each column's pieces as it goes
+        self.rows = rows
+
+        def joined() -> Iterator[Cells]:
+            while columns:
+                yield join(columns.pop(0))
+                if rows > 2**17:
+                    pa.default_memory_pool().release_unused()
+
+        return joined()
 
     def sample(self, positions: Sequence[int], report: Report = silent) -> list[Cells]:
         """Rows drawn evenly from a few parts that span the table, in order. It also estimates `rows`."""

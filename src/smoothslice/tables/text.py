@@ -15,8 +15,10 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from smoothslice.tables.cells import decimal_mark
+from smoothslice.arrays.namespace import Array
+from smoothslice.tables.cells import decimal_mark, to_numpy
 from smoothslice.tables.layout import HEAD_ROWS, TOTAL, find_layout, is_blank, usual_width
 from smoothslice.tables.offline import connect
 from smoothslice.tables.records import SEPARATORS, decoded, is_gzipped, records
@@ -24,7 +26,6 @@ from smoothslice.tables.table import Reading, Table
 
 _HEAD_CHARACTERS = 2**21
 _SPARE_FIELDS = 3  # read past the last column, to notice a row that is too long
-_FINE, _BROKEN_LINE, _EMPTY, _TOTAL, _CAPTION, _MISFIT = range(6)
 _DIALECT = {
     "auto_detect": False,
     "header": False,
@@ -33,7 +34,6 @@ _DIALECT = {
     "comment": "",
     "na_values": "\x1f\x1f",  # no cell is this, so only a field that a row lacks is NULL
     "null_padding": True,
-    "parallel": False,  # which a line break inside quotes needs, when short rows are padded
     "strict_mode": False,
     "hive_partitioning": False,
     "buffer_size": 8_000_000,
@@ -72,6 +72,11 @@ def _decimal(rows: list[list[str]], separator: str) -> str | None:
     return None if (separator, mark) == (";", ".") else mark
 
 
+def _are_blank(fields: list[Any]) -> Array:
+    lengths = (pc.binary_length(pc.utf8_trim_whitespace(field)).fill_null(0) for field in fields)
+    return sum(map(to_numpy, lengths)) == 0
+
+
 class TextTable(Table):
     def __init__(self, path: Path, reading: Reading) -> None:
         lines = _head(path, reading.encoding)
@@ -85,65 +90,81 @@ class TextTable(Table):
         self._path, self._rows_above = path.resolve(), sum(not is_blank(row) for row in rows[:start])
 
     def _batches(self, part: None, positions: Sequence[int]) -> Iterator[list[Any]]:
-        above, rows, empty, checked = self._rows_above, 0, 0, False
-        for batch, following in itertools.pairwise(itertools.chain(self._judged(positions), [None])):
-            assert batch is not None
-            *cells, first, verdicts = batch.columns
-            verdicts = verdicts.to_numpy()
-            if not checked and (checked := (verdicts == _BROKEN_LINE).any()):
-                with decoded(self._path, self.reading.encoding) as file:  # DuckDB lets a quote stay open
-                    collections.deque(records(file, self.reading.separator or ",", strict=True), 0)
-            (data,) = np.nonzero(verdicts != _EMPTY)
-            data, above = data[above:], max(0, above - len(data))
-            end = len(data)
-            while following is None and end > 1 and verdicts[data[end - 1]] in (_TOTAL, _CAPTION):
-                end -= 1
-                self.remark(
-                    f"{self.name} ends in a row that begins {first[data[end]].as_py()[:40]!r}: skipped"
-                )
-            for row in np.flatnonzero(verdicts[data[:end]] >= _CAPTION):
+        above, rows, empty = self._rows_above, 0, 0
+        batches: Iterator[Any] = itertools.chain(self._fields(), [None])
+        for batch, following in itertools.pairwise(batches):
+            fields = batch.columns
+            (filled,) = np.nonzero(~self._empty_rows(fields))
+            data, above = filled[above:], max(0, above - len(filled))
+            if following is None:
+                if any("\n" in (field[-1].as_py() or "") for field in fields):
+                    self._require_closed_quotes()
+                data = self._without_footer(fields, data)
+            misfits = to_numpy(fields[self.width - 1].is_null()) | ~_are_blank(fields[self.width :])
+            for row in np.flatnonzero(misfits[data]):
                 raise ValueError(
-                    f"data row {rows + row + 1:,}, which begins {first[data[row]].as_py()[:40]!r}, does not "
-                    f"have the {self.width} fields of the other rows"
+                    f"data row {rows + row + 1:,}, which begins {fields[0][data[row]].as_py()[:40]!r}, "
+                    f"does not have the {self.width} fields of the other rows"
                 )
-            rows, empty = rows + end, empty + (data[end - 1] - data[0] + 1 - end if end else 0)
-            yield cells if end == len(verdicts) else [column.take(data[:end]) for column in cells]
+            rows, empty = rows + len(data), empty + (data[-1] - data[0] + 1 - len(data) if len(data) else 0)
+            yield [fields[k] if len(data) == len(misfits) else fields[k].take(data) for k in positions]
         if empty:
-            self.remark(f"{self.name} has {empty:,} row{'s' * (empty > 1)} with every cell empty: skipped")
+            self.remark(f"{self.name} has {empty:,} row{'s' * int(empty > 1)} with every cell empty: skipped")
 
-    def _judged(self, positions: Sequence[int]) -> Iterator[Any]:
-        """Batches of the wanted columns, and then the first field and a verdict on the row."""
+    def _empty_rows(self, fields: list[Any]) -> Array:
+        if self.width == 1:  # a quoted empty cell is then a missing value
+            return _are_blank(fields) & (to_numpy(pc.binary_length(fields[0])) > 0)
+        empty = _are_blank(fields[:1])
+        for field in fields[1:]:
+            if empty.any():
+                empty &= _are_blank([field])
+        return empty
+
+    def _without_footer(self, fields: list[Any], data: Array) -> Array:
+        """Leaves out last rows that are totals, or a caption in one field."""
+        while len(data) > 1:
+            first, second = (field[data[-1]].as_py() for field in fields[:2])
+            is_caption = self.width > 1 and second is None and any(map(str.isalpha, first))
+            if not is_caption and not re.fullmatch(TOTAL, first):
+                break
+            self.remark(f"{self.name} ends in a row that begins {first[:40]!r}: skipped")
+            data = data[:-1]
+        return data
+
+    def _require_closed_quotes(self) -> None:
+        """DuckDB would let an open one swallow the rows after it."""
+        with decoded(self._path, self.reading.encoding) as file:
+            collections.deque(records(file, self.reading.separator or ",", strict=True), 0)
+
+    def _fields(self) -> Iterator[Any]:
+        """Batches of every field, and of the spare ones."""
         import duckdb
 
-        fields = [f"c{k}" for k in range(self.width + _SPARE_FIELDS)]
-
-        def blank(some: list[str]) -> str:
-            return f"trim(concat({', '.join(some)}), ' \t\r') = ''"
-
-        verdict = f"""CASE
-            WHEN {self.width > 1} AND {blank(fields[:2])} AND {blank(fields)} THEN {_EMPTY}
-            WHEN {self.width > 1} AND c1 IS NULL AND regexp_matches(c0, '\\pL') THEN {_CAPTION}
-            WHEN c{self.width - 1} IS NULL OR NOT {blank(fields[self.width :])} THEN {_MISFIT}
-            WHEN contains(concat({", ".join(fields)}), chr(10)) THEN {_BROKEN_LINE}
-            WHEN regexp_full_match(c0, '{TOTAL}') THEN {_TOTAL}
-            ELSE {_FINE} END"""
+        done = 0
         with self._as_utf8() as path, connect() as connection:
-            try:
-                found = connection.read_csv(
-                    glob.escape(str(path)),
-                    columns=dict.fromkeys(fields, "VARCHAR"),
-                    delimiter=self.reading.separator,
-                    compression="gzip" if is_gzipped(path) else "none",
-                    **_DIALECT,
-                )
-                columns = ", ".join(f"nullif({fields[k]}, '')" for k in positions)
-                found = found.filter(f"c1 IS NOT NULL OR c0 = '' OR NOT {blank(fields[:1])}")
-                yield from found.project(f"{columns}, c0, {verdict}").to_arrow_reader(self.batch_rows)
-            except (duckdb.Error, OSError) as error:
-                if "unicode" in str(error).lower():
-                    raise UnicodeError from None
-                # DuckDB follows the cause with a page of advice on options that our users do not have.
-                raise ValueError(str(error).partition("Possible")[0]) from None
+            # DuckDB pads short rows in parallel only until it meets a line break inside quotes.
+            for parallel in (True, False):
+                try:
+                    found = connection.read_csv(
+                        glob.escape(str(path)),
+                        columns={f"c{k}": "VARCHAR" for k in range(self.width + _SPARE_FIELDS)},
+                        delimiter=self.reading.separator,
+                        compression="gzip" if is_gzipped(path) else "none",
+                        parallel=parallel,
+                        **_DIALECT,
+                    )
+                    found = found.limit(2**61, done) if done else found
+                    for batch in found.to_arrow_reader(self.batch_rows // 4):
+                        done += len(batch)
+                        yield batch
+                    return
+                except (duckdb.Error, OSError) as error:
+                    if "unicode" in str(error).lower():
+                        raise UnicodeError from None
+                    self._require_closed_quotes()
+                    if not parallel:
+                        # DuckDB follows the cause with a page of advice on options that our users lack.
+                        raise ValueError(str(error).partition("Possible")[0]) from None
 
     @contextlib.contextmanager
     def _as_utf8(self) -> Iterator[Path]:

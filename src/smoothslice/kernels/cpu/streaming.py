@@ -109,13 +109,20 @@ def spread(projection: Projection, step: Array, expected: float) -> Cells | None
     slots = min(_slots_for(expected), limit)
 
     def fill(blocks: list[slice]) -> tuple[Array, Array] | None:
-        size = slots
+        size, longest = slots, max(block.stop - block.start for block in blocks)
+        # One buffer serves all blocks: some allocators would map and unmap each.
+        buffer = np.empty(0 if projection.keeps else rows * longest, projection.directions.dtype)
+
+        def project(block: slice) -> Array:
+            out = None if projection.keeps else buffer[: rows * (block.stop - block.start)].reshape(rows, -1)
+            return projection.block(block, out)
+
         while size <= limit:
             keys, moments = np.zeros((rows, size), np.int64), np.zeros((rows, size, 4))
             used = np.zeros(rows, np.int64)
             if all(
                 _spread_block(
-                    projection.block(block),
+                    project(block),
                     None if weights is None else weights[block],
                     step,
                     keys,
