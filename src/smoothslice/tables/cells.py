@@ -110,6 +110,8 @@ def _from_text(text: Any, decimal: str | None, verbatim: bool) -> Cells:
                 pass
     encoded = pc.utf8_trim_whitespace(text.fill_null("")).dictionary_encode()
     distinct, rows = encoded.dictionary, to_numpy(encoded.indices)
+    if (wide := _matches(distinct, r"[\x{ff01}-\x{ff5e}]")).any():
+        distinct = pc.if_else(wide, pc.utf8_normalize(distinct, "NFKC"), distinct)
     if verbatim:
         distinct, numbers = (
             pc.replace_substring_regex(distinct, r"^(\d+)\.0$", r"\1"),
@@ -123,7 +125,8 @@ def _from_text(text: Any, decimal: str | None, verbatim: bool) -> Cells:
     if not is_word.any():
         return Cells(numbers[rows])
     spelled = pc.if_else(pc.is_in(lower, pa.array(["true", "false"])), lower, distinct)
-    words = pc.utf8_normalize(spelled.filter(is_word), "NFC").dictionary_encode()
+    words = pc.replace_substring_regex(spelled.filter(is_word), r"[\s\pZ]+", " ")
+    words = pc.utf8_normalize(words, "NFC").dictionary_encode()
     codes = np.full(len(distinct), -1, np.int32)
     codes[is_word] = to_numpy(words.indices)
     return Cells(numbers[rows], codes[rows], words.dictionary)

@@ -53,6 +53,8 @@ def find_layout(rows: list[list[str]], header: bool | None) -> Layout:
         return Layout(line, None, width)
     if len(top) == used - 1:  # R gives its row names no heading
         top = ["", *top]
+    if len(below) > 3 and sum(map(_is_word, below[0])) > 1 and _is_header(below[0][:used], below[1:], True):
+        line = filled[first + 1][0]  # a row of units
     return Layout(line + 1, top[: max(used, _length(top))], max(used, _length(top)))
 
 
