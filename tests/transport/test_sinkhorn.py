@@ -209,3 +209,13 @@ def test_batches_and_compilers(rng):
 def test_bad_input(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("rho", [None, 1.0])
+def test_few_sources_against_many_targets(rho, rng):
+    x, y = rng.normal(size=(6, 2)), rng.normal(size=(5000, 2))
+    found, turned = ss.sinkhorn(x, y, reg=0.05, rho=rho), ss.sinkhorn(y, x, reg=0.05, rho=rho, tol=1e-7)
+    assert found.value == pytest.approx(turned.value, rel=1e-5)
+    assert abs(found.plan() - turned.plan().T).sum() < 1e-3
+    with pytest.raises(ss.ConvergenceError):
+        ss.sinkhorn(x, y, reg=0.05, rho=rho, max_iter=2)

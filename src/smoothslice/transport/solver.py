@@ -12,6 +12,7 @@ _STAGE_RATIO = 5.0
 _STAGE_TOL = 0.02
 _USEFUL_START = 1.0  # a warm start with a larger error is worse than a cold one
 _LONGEST_MOVE = 8.0  # in units of reg
+_FEW_SOURCES, _MANY_TARGETS = 32, 4000
 _SLIGHT = 1e-3  # as a share of the mean weight
 # So small a problem costs next to nothing to finish, and a marginal's error shows in full in its cost.
 _TINY_ENTRIES, _POLISH_STEPS = 1024, 60
@@ -167,6 +168,12 @@ def solve(
     """Stops at an L1 error of `tol`. `scale` is the mean cost."""
     xp = namespace(a)
     errors: list[float] = []
+    if start is None and geometry.shape[0] <= _FEW_SOURCES and geometry.shape[1] >= _MANY_TARGETS:
+        # The ascent's own work grows with its potential's length, so it climbs on the short side first.
+        turned = solve(
+            geometry.transposed(), b, a, entropy, tol=tol / 2, max_iter=max(1, max_iter // 2), scale=scale
+        )
+        start, errors = turned.f, turned.errors[: max_iter - 1]
     if start is not None:
         trial = _SemiDual(geometry, a, b, entropy, [])
         start = start if trial.error(trial.evaluate(start[None])) < _USEFUL_START else None
