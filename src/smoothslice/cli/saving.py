@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
+from concurrent.futures import CancelledError
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,6 +13,8 @@ from smoothslice.arrays.errors import require_extra
 from smoothslice.cli.options import with_table_options
 from smoothslice.files import container
 from smoothslice.files.atomic import check_destination
+
+_WORKER_SECONDS = 120
 
 Output = Annotated[Path, typer.Option("--output", "-o", help="The file to write.")]
 Sigma = Annotated[float | None, typer.Option(help="The smoothing; 0.5 standard deviations by default.")]
@@ -40,13 +43,19 @@ def _cluster(address: str | None) -> Iterator[None]:
         yield
         return
     with require_extra("dask"):
-        from distributed import Client
+        from distributed import Client, KilledWorker
     try:
         client = Client(address, timeout=10)
     except (OSError, ValueError) as error:
         raise ValueError(f"cannot reach the scheduler {address}: {error}") from None
     with client:
-        yield
+        try:
+            client.wait_for_workers(1, timeout=_WORKER_SECONDS)
+            yield
+        except TimeoutError:
+            raise ValueError(f"the scheduler {address} has had no worker for {_WORKER_SECONDS} s") from None
+        except (KilledWorker, CancelledError) as error:
+            raise ValueError(f"the cluster gave up: {error}") from None
 
 
 @with_table_options
