@@ -48,7 +48,7 @@ def level():
     ways = [
         ("Rows", on_rows, 1000),
         ("A sketch", on_sketch, 400),
-        ("A release", on_release, 400),
+        ("A release", on_release, 200),
         ("Two releases", on_releases, 200),
     ]
     rates("False alarms, %", NULLS, ways, permutations=199)

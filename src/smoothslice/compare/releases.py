@@ -20,9 +20,10 @@ from smoothslice.compare.assemble import Findings, Settings
 from smoothslice.compare.calibration import Calibration, Family
 from smoothslice.compare.evidence import NO_PAIRS, Evidence
 from smoothslice.compare.sketches import stored_direction
-from smoothslice.privacy.grid import UNIT
+from smoothslice.compare.views import pearson_score
+from smoothslice.privacy.grid import KAPPA, UNIT
 from smoothslice.privacy.noisy_sketch import Release
-from smoothslice.privacy.recovery import atom_positions
+from smoothslice.privacy.recovery import atom_positions, fit_measures
 from smoothslice.tables.align import Note
 from smoothslice.tables.columns import Column, Numbers
 from smoothslice.tables.encoding import Encoding
@@ -30,6 +31,7 @@ from smoothslice.tables.private import TableRelease
 from smoothslice.tables.profile import Histogram, Profile, Shape
 
 _WEIGHTS = {"columns": 0.5, "sketch": 0.3, "slices": 0.2}
+_CAUTION = 1.05  # widens the null, whose pooled measure is itself an estimate
 EXACT = 1e-3  # stands for no noise, in rows
 
 
@@ -50,8 +52,17 @@ def nearest_distribution(shares: Array) -> Array:
     return (shares - ((np.cumsum(descending) - 1) / np.arange(1, len(shares) + 1)).max()).clip(0)
 
 
+def _miscount(a: Release, b: Release, settings: Settings) -> Array:
+    """Draws of the relative error in the estimated numbers of rows, which stretches every view alike."""
+    directions, nodes = a.grid.shape
+    errors = [
+        0 if side.public_count else side.tau * math.sqrt(nodes / directions) / side.count for side in (a, b)
+    ]
+    return math.hypot(*errors) * settings.rng.standard_normal(settings.permutations)
+
+
 def _simulate(
-    sides: Sequence[Counts], pooled: Array, weights: Array, settings: Settings
+    sides: Sequence[Counts], pooled: Array, weights: Array, miscount: Array, settings: Settings
 ) -> tuple[Array, Array]:
     """The observed difference and the null's, and each cell's variance. `weights` are (cells, atoms)."""
     rng, draws = settings.rng, settings.permutations
@@ -68,29 +79,36 @@ def _simulate(
     variance = weights**2 @ pooled * sum(1 / side.rows for side in sides) + level**2
     variance = variance + (weights.max() / min(side.rows for side in sides)) ** 2  # one row decides nothing
     sampling = sampling[np.argsort((sampling**2 / variance).sum(axis=1))]
-    null = sampling + noise - noise.mean(axis=1, keepdims=True)
+    stretch = miscount[:, None] * (weights @ pooled - 1 / len(weights))
+    null = _CAUTION * (sampling + noise - noise.mean(axis=1, keepdims=True) + stretch)
     return np.vstack([sides[0].shares() - sides[1].shares(), null]), variance
 
 
 def _scores(differences: Array, variance: Array, contrasts: Sequence[Array]) -> Array:
     """The strongest of: each contrast, the largest cell, and the sum over cells."""
     squares = [(differences @ contrast) ** 2 for contrast in contrasts]
-    squares = [square / (square[1:].mean() + 1e-300) for square in squares]
+    # The observed row is among those that set the scales, or it would stand out from them by that alone.
+    squares = [square / (square.mean() + 1e-300) for square in squares]
     cells = differences**2 / variance
     total = cells.sum(axis=1)
-    freedom = 2 * total[1:].mean() ** 2 / (total[1:].var() + 1e-300)
-    overall = (
-        4.5
-        * freedom
-        * (np.cbrt(total / (total[1:].mean() + 1e-300)) - 1 + 2 / (9 * freedom + 1e-300)).clip(0) ** 2
-    )
+    overall = pearson_score(total / (total.mean() + 1e-300), max(1.0, float(np.median(total))))
     return np.max([*squares, overall, cells.max(axis=1) - 4], axis=0)
 
 
-def _pooled(sides: Sequence[Counts], measures: Sequence[Array]) -> Array:
-    """Each side counts by its precision, which noise lowers."""
-    precisions = [1 / (1 / side.rows + len(side.counts) * (side.noise / side.rows) ** 2) for side in sides]
-    return np.average(measures, axis=0, weights=precisions)
+def _pooled(sides: Sequence[Counts], peak: float = 1.0) -> Array:
+    """The shares, each weighted by its precision. That makes them independent of the sides' difference,
+    so a test may be shaped by them. `peak` is the most that one row adds to a cell."""
+    shares = np.array([side.shares() for side in sides])
+    pooled = np.average(
+        shares, axis=0, weights=[side.rows**2 / (side.rows + side.noise**2) for side in sides]
+    )
+    for _ in range(2):
+        variances = [
+            peak * (pooled.clip(0) + 1 / side.rows) / side.rows + (side.noise / side.rows) ** 2
+            for side in sides
+        ]
+        pooled = np.average(shares, axis=0, weights=1 / np.array(variances))
+    return pooled
 
 
 def _cleaned(sides: Sequence[Counts], pooled: Array) -> Array:
@@ -109,12 +127,13 @@ def _cleaned(sides: Sequence[Counts], pooled: Array) -> Array:
 def _test_slices(a: Release, b: Release, settings: Settings) -> tuple[dict[str, Family], Array]:
     """Also the pooled measure on each slice."""
     weights, total, largest = a.grid.weights(atom_positions(a.grid)), 0.0, 0.0
-    weights, pooled = weights / weights.sum(axis=0).clip(0.5), []
+    weights, pooled, miscount = weights / weights.sum(axis=0).clip(0.5), [], _miscount(a, b, settings)
     for row in range(len(a.directions)):
         settings.report("Testing the slices", row / len(a.directions))
         sides = [Counts(side.shares[row] * side.count, side.count, side.tau) for side in (a, b)]
-        pooled.append(_pooled(sides, [side.packed[row].reshape(4, -1)[1] for side in (a, b)]))
-        differences, variance = _simulate(sides, pooled[-1], weights, settings)
+        level = min(side.noise / side.rows for side in sides) + 0.1 / max(a.count, b.count)
+        pooled.append(fit_measures(a.grid, _pooled(sides, KAPPA)[None], level)[0])
+        differences, variance = _simulate(sides, pooled[-1], weights, miscount, settings)
         slope = np.gradient(weights @ pooled[-1])
         strongest = _scores(differences, variance, [slope / variance, np.gradient(slope) / variance])
         total = total + (differences**2 / variance).sum(axis=1)
@@ -127,7 +146,7 @@ def _noise_floor(a: Release, b: Release, pooled: Array, settings: Settings) -> f
     """The distance between two simulated releases of the pooled measure."""
     weights, rng = a.grid.weights(atom_positions(a.grid)), settings.rng
     pooled, values = pooled / pooled.sum(axis=1, keepdims=True), []
-    for _ in range(max(1, 128 // len(pooled))):
+    for _ in range(min(4, max(1, 128 // len(pooled)))):
         parts = []
         for side in (a, b):
             cells = rng.multinomial(round(side.count), pooled) @ weights.T + side.tau * rng.standard_normal(
@@ -173,9 +192,10 @@ def compare_releases(a: Any, b: Any, notes: Sequence[Note], settings: Settings) 
                 Counts(counts, side.release.count, side.bin_noise)
                 for counts, side in zip(both, (a, b), strict=True)
             ]
-            fitted = [nearest_distribution(side.shares()) for side in sides]
-            pooled = _pooled(sides, fitted)
-            differences, variance = _simulate(sides, pooled, np.eye(len(pooled)), settings)
+            pooled = nearest_distribution(_pooled(sides))
+            differences, variance = _simulate(
+                sides, pooled, np.eye(len(pooled)), _miscount(x, y, settings), settings
+            )
             contrasts = []
             if places is not None:
                 centred = np.append(places - places @ pooled[:-1], 0.0).clip(-3, 3)

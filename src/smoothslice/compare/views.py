@@ -38,6 +38,11 @@ def group_levels(pooled: Counter[str]) -> dict[str, int]:
     return {level: len(own) + zlib.crc32(level.encode()) % _SHARED_BINS for level in ranked[len(own) :]} | own
 
 
+def pearson_score(ratio: Array, freedom: float) -> Array:
+    """Chi-squared over its degrees of freedom, moved to the scale of one degree (Wilson and Hilferty)."""
+    return 4.5 * freedom * (np.cbrt(ratio) - 1 + 2 / (9 * freedom)).clip(0) ** 2
+
+
 class Scores(NamedTuple):
     """Under each labelling, on the scale of chi-squared with one degree of freedom."""
 
@@ -81,8 +86,7 @@ class View(NamedTuple):
         strongest, pearson = count_statistics(counts, totals, size, penalties)
         overall = pearson / max(freedom, pearson.mean())
         if not self.ordered:
-            cube_root = (np.cbrt(overall) - 1 + 2 / (9 * freedom)).clip(0)  # Wilson and Hilferty
-            return Scores(overall, np.maximum(strongest, 4.5 * freedom * cube_root**2), overall)
+            return Scores(overall, np.maximum(strongest, pearson_score(overall, freedom)), overall)
         contrasts = np.stack(
             [scores, np.append(scores[:-1] ** 2 - scores**2 @ totals / max(1.0, rows - totals[-1]), 0)]
         )
