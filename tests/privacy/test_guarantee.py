@@ -78,7 +78,7 @@ LINES = [
 
 
 @pytest.mark.parametrize("line", LINES, ids=lambda line: repr(line[:20]))
-@pytest.mark.parametrize("body", [b"", b"1.234;a;01/02/2020\n1,234;b;03/04/2020\n" * 9])
+@pytest.mark.parametrize("body", [b"", b"1.234;a;01/02/2020\n1,234;b;03/04/2020\n" * 9 + b'1;a;15"\n'])
 def test_no_line_changes_how_the_others_are_read(tmp_path, line, body):
     (tmp_path / "a.csv").write_bytes(b"x;kind;day\n" + body)
     (tmp_path / "b.csv").write_bytes(b"x;kind;day\n" + line + b"\n" + body)

@@ -57,6 +57,7 @@ TEXTS = {
     "title with commas.csv": "Sales, north, south, east, west\n" + CLEAN,
     "wrapped header.csv": CLEAN.replace("price,count", '"price\n","\ncount"'),
     "footers.csv": CLEAN + "Total,1,2,3,4\n\nSource: the tills\n",
+    "empty row.csv": CLEAN.replace("\n", "\n,,,,\n", 3),
     "units.csv": f"{HEADER}\nEUR,items,,,ISO\n{BODY}",
     "typed.csv": CLEAN.replace("Oslo, ", "Oslo,\u00a0", 3).replace("\n1", "\n\uff11"),
     "trailing.csv": CLEAN.replace("\n", ",\n"),

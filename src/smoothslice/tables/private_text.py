@@ -43,7 +43,9 @@ class PrivateTextTable(Table):
 
     def _batches(self, part: None, positions: Sequence[int]) -> Iterator[list[Any]]:
         with contextlib.closing(_lines(self._path, self.reading)) as file:
-            rows = itertools.islice(records(file, self.reading.separator or ","), self._start, None)
+            rows = itertools.islice(
+                records(file, self.reading.separator or ",", self.width), self._start, None
+            )
             whole = (row + [""] * (self.width - len(row)) for row in rows if not is_blank(row))
             while batch := list(itertools.islice(whole, self.batch_rows // 8)):
                 columns = list(zip(*batch, strict=False))

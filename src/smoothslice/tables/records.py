@@ -26,8 +26,13 @@ def decoded(path: Path, encoding: str | None, **how: Any) -> Iterator[TextIO]:
         raise ValueError(error) from None
 
 
-def records(lines: Iterable[str], separator: str, strict: bool = False) -> Iterator[list[str]]:
-    """A quote that is never properly closed ends with its line, or with `strict` is an error."""
+def records(
+    lines: Iterable[str], separator: str, width: int = 0, strict: bool = False
+) -> Iterator[list[str]]:
+    """A quote that is never properly closed ends with its line, or with `strict` is an error.
+
+    So does one that spans several lines which each look like a row of `width` fields: a stray one closed it.
+    """
     source, taken, waiting, number = iter(lines), list[str](), collections.deque[str](), 1
 
     def feed() -> Iterator[str]:
@@ -38,6 +43,8 @@ def records(lines: Iterable[str], separator: str, strict: bool = False) -> Itera
     while True:
         try:
             for record in csv.reader(feed(), delimiter=separator, skipinitialspace=True, strict=True):
+                if len(taken) > 2 and 1 < width <= 1 + min(line.count(separator) for line in taken):
+                    raise csv.Error
                 yield record
                 number += len(taken)
                 taken.clear()

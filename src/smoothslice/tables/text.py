@@ -134,7 +134,7 @@ class TextTable(Table):
     def _require_closed_quotes(self) -> None:
         """DuckDB would let an open one swallow the rows after it."""
         with decoded(self._path, self.reading.encoding) as file:
-            collections.deque(records(file, self.reading.separator or ",", strict=True), 0)
+            collections.deque(records(file, self.reading.separator or ",", self.width, strict=True), 0)
 
     def _fields(self) -> Iterator[Any]:
         """Batches of every field, and of the spare ones."""
