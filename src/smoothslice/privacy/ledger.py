@@ -27,6 +27,10 @@ class Entry(NamedTuple):
     delta: float = 0.0
 
 
+def _now() -> str:
+    return datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
+
+
 class Ledger:
     """The record, in a file, of all that was published about one data set. Processes may share it.
 
@@ -82,14 +86,26 @@ class Ledger:
                 'this release shows the number of rows, so its ledger needs neighbours="replace"'
             )
         # Replacing a row is removing one and adding one.
-        self._append(what, mu=guarantee.mu * (1 if guarantee.neighbours == self.neighbours else 2))
+        self._append(
+            Entry(str(what), _now(), guarantee.mu * (1 if guarantee.neighbours == self.neighbours else 2))
+        )
 
-    def spend_approximate(self, epsilon: float, delta: float, what: str) -> None:
-        """The same for any other mechanism that is private for adding or removing a row, such as training."""
+    def spend_approximate(self, epsilon: float, delta: float, what: str, *, once: bool = False) -> bool:
+        """The same for any other mechanism that is private for adding or removing a row, such as training.
+
+        With `once`, an entry of the same `what` is not made again, and False says that there was one.
+        """
+        return self._append(self._approximate(epsilon, delta, what), once)
+
+    def require_room(self, epsilon: float, delta: float, what: str) -> None:
+        """Raise now if `spend_approximate(..., once=True)` would, and spend nothing."""
+        self._extended(self._approximate(epsilon, delta, what), once=True)
+
+    def _approximate(self, epsilon: float, delta: float, what: str) -> Entry:
         epsilon, delta = options.number("epsilon", epsilon, low=0), options.number("delta", delta, low=0)
         if self.neighbours == "replace":
             epsilon, delta = 2 * epsilon, (1 + math.exp(min(epsilon, 700))) * delta
-        self._append(what, epsilon=epsilon, delta=delta)
+        return Entry(str(what), _now(), epsilon=epsilon, delta=delta)
 
     def _total(self, entries: list[Entry]) -> float:
         """Gaussian entries compose exactly. The others add their epsilons, and use up their deltas."""
@@ -101,17 +117,28 @@ class Ledger:
             math.fsum(entry.epsilon for entry in entries) + epsilon_at(mu, delta) if delta >= 0 else math.inf
         )
 
-    def _append(self, what: str, **cost: float) -> None:
-        entry = Entry(str(what), datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"), **cost)
+    def _extended(self, entry: Entry, once: bool) -> list[Entry] | None:
+        entries = self._read()
+        if once and any(other.what == entry.what for other in entries):
+            return None
+        total = self._total([*entries, entry])
+        if total == math.inf and entry.delta:
+            raise BudgetExceededError(
+                f"the ledger {self.path} has too little of its delta, {self.delta:g}, left for {entry.delta:g}; "
+                "training uses up its delta, and releases need some to remain"
+            )
+        if not total <= self.epsilon:
+            raise BudgetExceededError(
+                f"this would take the ledger {self.path} from epsilon {self._total(entries):.4g} to "
+                f"{total:.4g}, at delta {self.delta:g}, past its budget of {self.epsilon:g}"
+            )
+        return [*entries, entry]
+
+    def _append(self, entry: Entry, once: bool = False) -> bool:
         with self._lock():
-            entries = self._read()
-            total = self._total([*entries, entry])
-            if not total <= self.epsilon:
-                raise BudgetExceededError(
-                    f"this would take the ledger {self.path} from epsilon {self._total(entries):.4g} to "
-                    f"{total:.4g}, at delta {self.delta:g}, past its budget of {self.epsilon:g}"
-                )
-            self._write([*entries, entry])
+            if entries := self._extended(entry, once):
+                self._write(entries)
+        return entries is not None
 
     def _lock(self) -> Any:
         from filelock import FileLock

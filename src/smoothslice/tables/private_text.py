@@ -46,7 +46,11 @@ class PrivateTextTable(Table):
             rows = itertools.islice(
                 records(file, self.reading.separator or ",", self.width), self._start, None
             )
-            whole = (row + [""] * (self.width - len(row)) for row in rows if not is_blank(row))
+            whole = (
+                row + [""] * (self.width - len(row))
+                for row in rows
+                if not is_blank(row) or (self.keeps_empty_rows and len(row) > 1)
+            )
             while batch := list(itertools.islice(whole, self.batch_rows // 8)):
                 columns = list(zip(*batch, strict=False))
                 yield [pa.array(columns[k], pa.large_string()) for k in positions]

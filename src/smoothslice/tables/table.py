@@ -71,6 +71,7 @@ class Table(Header):
         self.reading = reading
         self.parts: list[Any] = [None]
         self.remarks: list[Note] = []  # made while reading
+        self.keeps_empty_rows = False  # so that results line up with the file's rows
         self.verbatim: set[int] = set()  # the columns whose text is never taken as a number
         self.rows: int | None = None  # if known without reading
         self.batch_rows = min(2**17, max(2048, _BATCH_CELLS // width))

@@ -95,12 +95,16 @@ class TextTable(Table):
         for batch, following in itertools.pairwise(batches):
             fields = batch.columns
             (filled,) = np.nonzero(~self._empty_rows(fields))
-            data, above = filled[above:], max(0, above - len(filled))
+            data, start = filled[above:], filled[:above].max(initial=-1) + 1
+            above = max(0, above - len(filled))
             if following is None:
                 if any("\n" in (field[-1].as_py() or "") for field in fields):
                     self._require_closed_quotes()
                 data = self._without_footer(fields, data)
             misfits = to_numpy(fields[self.width - 1].is_null()) | ~_are_blank(fields[self.width :])
+            if self.keeps_empty_rows and len(data):
+                stop = data[-1] + 1 if following is None else len(misfits)
+                data = np.union1d(data, start + np.flatnonzero(~misfits[start:stop]))
             for row in np.flatnonzero(misfits[data]):
                 raise ValueError(
                     f"data row {rows + row + 1:,}, which begins {fields[0][data[row]].as_py()[:40]!r}, "
