@@ -124,8 +124,8 @@ class Ledger:
         total = self._total([*entries, entry])
         if total == math.inf and entry.delta:
             raise BudgetExceededError(
-                f"the ledger {self.path} has too little of its delta, {self.delta:g}, left for {entry.delta:g}; "
-                "training uses up its delta, and releases need some to remain"
+                f"the ledger {self.path} has too little of its delta, {self.delta:g}, left for "
+                f"{entry.delta:g}; training uses up its delta, and releases need some to remain"
             )
         if not total <= self.epsilon:
             raise BudgetExceededError(
