@@ -1,0 +1,112 @@
+"""One run of domain adaptation: from an adapter's parameters and the data to a fitted model."""
+
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import torch
+
+from smoothslice.arrays.namespace import Array
+from smoothslice.learn import choices
+from smoothslice.learn.accounting import STEPS_PER_SKETCH, Spent
+from smoothslice.learn.descent import Descent, draw_seed, seeded
+from smoothslice.learn.inputs import Layout, as_classes, as_rows
+from smoothslice.learn.networks import Model, build_model
+from smoothslice.learn.objective import Objective, Source, TowardsRows
+from smoothslice.learn.private import Privately
+from smoothslice.learn.released import moved_to
+from smoothslice.learn.saving import Fitted, as_json
+from smoothslice.learn.storage import Checkpoint, fingerprint
+from smoothslice.privacy.ledger import Ledger
+from smoothslice.sliced.stand_in import StandIn
+
+if TYPE_CHECKING:
+    from smoothslice.learn.adapter import DomainAdapter
+
+_CHECKPOINT_EVERY = 100
+
+
+def train(
+    adapter: "DomainAdapter",
+    x_source: Any,
+    y_source: Any,
+    x_target: Any,
+    path: Path | None,
+    ledger: Ledger | None,
+) -> Fitted:
+    parameters, device = adapter.get_params(deep=False), choices.device(adapter.device)
+    rows = as_rows("x_source", x_source)
+    classes, labels = as_classes(y_source, len(rows))
+    layout = Layout.of(x_source, rows, default_encoder=adapter.encoder is None)
+    batch_size, steps, learning_rate = choices.schedule(adapter, rows.shape)
+    privacy = spent = choices.budget(adapter, x_target, steps)
+    if ledger is not None and spent is None:
+        raise ValueError("a ledger records private training, which needs epsilon and delta")
+
+    target = None
+    if adapter.divergence is not None and isinstance(x_target, StandIn):
+        rows, privacy = moved_to(x_target, rows, adapter.divergence), getattr(x_target, "guarantee", None)
+    elif adapter.divergence is not None:
+        if x_target is None:
+            raise ValueError("x_target is missing; to train on the source alone, set divergence=None")
+        target = layout.rows("x_target", x_target, private=spent is not None)
+
+    seed = draw_seed(adapter.rng)
+    with seeded(device, seed, 0):
+        model, features = build_model(parameters, layout, len(classes))
+        scaled = layout.tensor(rows, next(model.parameters()).dtype)
+        source = Source(
+            scaled, torch.from_numpy(labels), batch_size, choices.augmentation(adapter.augment, layout)
+        )
+        objective = _objective(adapter, model, source, layout, target, steps, spent).to(device)
+    descent = Descent(objective.groups(), [steps, spent.steps if spent else 0], learning_rate, seed, device)
+    checkpoint = None
+    if path is not None:
+        public = (
+            (rows, labels) if target is None or spent else (rows, labels, target)
+        )  # no hash of private rows
+        identity = as_json(parameters) | {"data": fingerprint(*public), "ledger": ledger and str(ledger.path)}
+        checkpoint = Checkpoint(path, identity, objective, descent)
+    first = checkpoint.resume() if checkpoint else 0
+    if spent and ledger and first == 0:
+        ledger.spend_approximate(spent.epsilon, spent.delta, "training")
+    _descend(objective, descent, first, steps, checkpoint, adapter.progress)
+    model.zero_grad()
+    return Fitted(model.eval(), layout, classes, features, descent.losses, privacy)
+
+
+def _objective(
+    adapter: "DomainAdapter",
+    model: Model,
+    source: Source,
+    layout: Layout,
+    target: Array,
+    steps: int,
+    spent: Spent | None,
+) -> Objective:
+    if target is None:
+        return Objective(model, source)
+    towards = layout.tensor(target, source.rows.dtype), *choices.divergence(adapter), steps
+    return (
+        TowardsRows(model, source, *towards) if spent is None else Privately(model, source, *towards, spent)
+    )
+
+
+def _descend(
+    objective: Objective,
+    descent: Descent,
+    first: int,
+    private_from: int,
+    checkpoint: Checkpoint | None,
+    progress: bool,
+) -> None:
+    with closing(descent.numbers(first, progress)) as numbers:
+        for step in numbers:
+            if checkpoint and step >= private_from and (step - private_from) % STEPS_PER_SKETCH == 0:
+                # Private steps are written off before they are taken: a crash can lose some, but repeat none.
+                checkpoint.write(min(step + STEPS_PER_SKETCH, descent.steps))
+            elif checkpoint and first < step < private_from and step % _CHECKPOINT_EVERY == 0:
+                checkpoint.write(step)
+            descent.step(step, objective)
+    if checkpoint:
+        checkpoint.write(descent.steps)
