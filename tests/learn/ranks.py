@@ -33,7 +33,7 @@ def step(rank, case):
     network = nn.utils.skip_init(nn.Linear, 3, 4, bias=False)
     network.weight.data = matrix
     wrapped = network if rank < 0 else nn.parallel.DistributedDataParallel(network)
-    options = CASES[case] if case == "clouds" else {"directions": 8, **CASES[case]}
+    options = CASES[case] if case == "clouds" else {"directions": 8, "tol": 1e-4, **CASES[case]}
     codes = wrapped(torch.cat([x, y])).split([len(x), len(y)])
     loss = DivergenceLoss(rng=max(rank, 0), **options)(*codes, weights)
     loss.backward()

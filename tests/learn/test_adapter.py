@@ -29,6 +29,7 @@ def source_only(domains):
         {"sigma": 0},
         {"smoothing": "sampled"},
         {"match": "features"},
+        {"match": "labels"},
         {"divergence": DivergenceLoss(ss.mmd, kernel="energy")},
     ],
     ids=str,

@@ -23,7 +23,8 @@ def test_it_recovers_every_mode_of_a_ring(rng):
     angles = np.arange(8) * np.pi / 4
     modes, generator = 2 * np.stack([np.cos(angles), np.sin(angles)], axis=1), perceptron()
     data = modes[rng.integers(8, size=4000)] + 0.1 * rng.normal(size=(4000, 2))
-    fit_generator(generator, data, latent=4, steps=800, learning_rate=0.02, directions=16, rng=0)
+    options = {"divergence": "mmd", "bandwidth": 0.3, "directions": 16}
+    fit_generator(generator, data, latent=4, steps=800, learning_rate=0.02, rng=0, **options)
     # Points spread evenly round the ring would give each mode 4.8%.
     assert (np.linalg.norm(sample(generator)[:, None] - modes, axis=2) < 0.3).mean(axis=0).min() > 0.065
 

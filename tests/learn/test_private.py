@@ -141,9 +141,9 @@ def test_an_interrupted_run_is_accounted_in_full(domains, calls, interrupting, t
     assert fit(None).privacy_ == spent  # a finished run reads no row again
     assert (len(calls["release"]), len(calls["noisy_sum"])) == (3, 3 + 4 + 10)
     used = [(noise, rate, 1) for (*_, rate, noise), _ in calls["noisy_sum"]]
-    assert set(used) == {(spent.gradient_noise, 0.05, 1)}
+    assert set(used) == {(spent.gradient_noise, 0.15, 1)}
     sketches = [(1 / published.guarantee.mu, 1.0, 1) for _, published in calls["release"]]
-    in_full = accounting.epsilon_of([(spent.gradient_noise, 0.05, 30), *sketches], 1e-5)
+    in_full = accounting.epsilon_of([(spent.gradient_noise, 0.15, 30), *sketches], 1e-5)
     assert in_full == pytest.approx(spent.epsilon, rel=1e-3)
     assert 0.97 < spent.epsilon == ledger.spent <= 1
     with pytest.raises(ss.privacy.BudgetExceededError):

@@ -14,7 +14,7 @@ from smoothslice.privacy.calibration import epsilon_at, noise_multiplier
 from smoothslice.privacy.noisy_sketch import calibrate
 
 STEPS_PER_SKETCH = 10
-_SKETCH_SHARE = 0.2  # of the budget's mu^2
+_SKETCH_SHARE = 0.35  # of the budget's mu^2
 
 
 class Spent(NamedTuple):

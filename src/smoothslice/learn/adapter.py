@@ -35,8 +35,9 @@ class DomainAdapter(
         sigma: The smoothing of a named divergence. Slices of the codes have a spread of about 1.
         smoothing: "exact" or "sampled". Neither gives any privacy.
         weight: Of the divergence. By default 20 for "mmd", and otherwise 5.
-        match: The codes that are compared: the class probabilities ("predictions"), or the encoder's
-            output ("features").
+        match: The codes that are compared: both domains' class probabilities ("predictions"), the target's
+            probabilities and the source's "labels", or the encoder's "features". By default "labels" for
+            images without privacy, and otherwise "predictions".
         encoder: A module from rows to features, which is copied. The default suits vectors (n, d) and images
             (n, height, width), with any channels first or last. Only the default's inputs are standardised.
         classifier: A module from features to one score for each class. By default it is linear.
@@ -46,7 +47,8 @@ class DomainAdapter(
         batch_size: Rows of each domain in a step: by default 128 images or 256 vectors.
         learning_rate: AdamW's highest. By default 0.001, or 0.003 for images without privacy.
         epsilon: With `delta`, makes the model differentially private for adding or removing a target row.
-        sampling_rate: The chance that a target row takes part in a private step.
+        sampling_rate: The chance that a target row takes part in a private step: by default 0.15 for
+            vectors, and 0.02 for images, which cost more.
         device: By default CUDA if there is one, and otherwise the CPU.
         progress: Whether a long run shows how far it has come.
         rng: A seed or generator. With None, the run follows `torch.manual_seed`. Privacy noise never does.
@@ -73,7 +75,7 @@ class DomainAdapter(
         sigma: float = 0.5,
         smoothing: str = "exact",
         weight: float | None = None,
-        match: str = "predictions",
+        match: str | None = None,
         encoder: nn.Module | None = None,
         classifier: nn.Module | None = None,
         augment: bool | Callable[[Tensor], Tensor] | None = None,
@@ -82,7 +84,7 @@ class DomainAdapter(
         learning_rate: float | None = None,
         epsilon: float | None = None,
         delta: float | None = None,
-        sampling_rate: float = 0.05,
+        sampling_rate: float | None = None,
         device: str | torch.device | None = None,
         progress: bool = True,
         rng: Any = None,

@@ -65,7 +65,7 @@ def divergence(adapter: "DomainAdapter") -> tuple[nn.Module, float]:
     return DivergenceLoss(str(name), synchronise=False, **settings), weight
 
 
-def budget(adapter: "DomainAdapter", x_target: Any, steps: int) -> Spent | None:
+def budget(adapter: "DomainAdapter", x_target: Any, shape: tuple[int, ...], steps: int) -> Spent | None:
     if adapter.epsilon is None and adapter.delta is None:
         return None
     if adapter.epsilon is None or adapter.delta is None:
@@ -75,7 +75,8 @@ def budget(adapter: "DomainAdapter", x_target: Any, steps: int) -> Spent | None:
             "epsilon protects target rows, and this run reads none: a release brings its own guarantee, a "
             "sketch cannot be made private, and divergence=None ignores the target"
         )
-    return plan(adapter.epsilon, adapter.delta, min(steps, _MOST_PRIVATE_STEPS), adapter.sampling_rate)
+    rate = _given(adapter.sampling_rate, 0.02 if len(shape) > 2 else 0.15)
+    return plan(adapter.epsilon, adapter.delta, min(steps, _MOST_PRIVATE_STEPS), rate)
 
 
 def _given(value: Any, default: Any) -> Any:

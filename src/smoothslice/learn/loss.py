@@ -18,6 +18,8 @@ SLICED: dict[str, Callable[..., Tensor]] = {
     "sinkhorn": sliced_sinkhorn,
 }
 
+_TOL = 1e-3  # far below the noise of a minibatch, and up to twice as quick as the functions' default
+
 
 class DivergenceLoss(nn.Module):
     """A divergence between two batches, on fresh directions at each call.
@@ -29,7 +31,8 @@ class DivergenceLoss(nn.Module):
         synchronise: Once `torch.distributed` is initialised, give the loss of all the ranks' batches joined.
             Every rank must then make the call. In `eval()` mode, each rank's loss is its own.
         group: The process group, if it is not the default one.
-        options: Those of the divergence, such as `sigma`. They are kept in the dict `options`.
+        options: Those of the divergence, such as `sigma`. They are kept in the dict `options`. For the
+            sliced divergences, `tol` is 1e-3 by default.
 
     >>> x = torch.linspace(0, 1, 400).reshape(100, 4)
     >>> print(f"{DivergenceLoss(sigma=1.0)(x, x + 3):.3f}")
@@ -50,6 +53,8 @@ class DivergenceLoss(nn.Module):
             divergence = SLICED[checks.choice("divergence", divergence, tuple(SLICED))]
         signature = inspect.signature(divergence)
         signature.bind_partial(None, None, **options)  # a misspelt option fails here, not in the loop
+        if divergence in SLICED.values():
+            options.setdefault("tol", _TOL)
         self.divergence, self.options = divergence, options
         self.synchronise, self.group = synchronise, group
         self._draws = "rng" in signature.parameters

@@ -65,6 +65,12 @@ class Model(nn.Module):
         # Slices of confident predictions then have a spread of about 1, as those of the default features do.
         return math.sqrt(scores.shape[1]) * scores.softmax(dim=1), scores
 
+    def source_codes(self, codes: Tensor, labels: Tensor) -> Tensor:
+        """What the target's codes are compared with: the source's own, or those of perfect predictions."""
+        if self.match != "labels":
+            return codes
+        return math.sqrt(codes.shape[1]) * functional.one_hot(labels, codes.shape[1]).to(codes)
+
 
 def build_model(parameters: dict[str, Any], layout: Layout, classes: int) -> tuple[Model, int]:
     """A model on the CPU, from copies of the user's networks or from defaults, and its number of features."""
@@ -86,5 +92,6 @@ def build_model(parameters: dict[str, Any], layout: Layout, classes: int) -> tup
         raise ValueError(f"the networks cannot take rows of shape {layout.shape}: {error}") from None
     if scores.shape != (2, classes):
         raise ValueError(f"classifier must give {classes} scores a row, not {tuple(scores.shape[1:])}")
-    match = options.choice("match", parameters["match"], ("predictions", "features"))
+    usual = "labels" if len(layout.shape) > 1 and parameters["epsilon"] is None else "predictions"
+    match = options.choice("match", parameters["match"], (None, "predictions", "labels", "features")) or usual
     return Model(encoder, classifier, match).train(), features[0].numel()

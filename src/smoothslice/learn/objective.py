@@ -71,5 +71,5 @@ class TowardsRows(Objective):
         ours, theirs = require_finite(codes, f"at step {step + 1}, the network's output").split(
             [len(rows), len(target)]
         )
-        distance = self.divergence(ours, theirs, self.source_weights(labels))
+        distance = self.divergence(self.model.source_codes(ours, labels), theirs, self.source_weights(labels))
         return self.classification_loss(scores[: len(rows)], labels) + ramp * self.weight * distance

@@ -21,6 +21,7 @@ from smoothslice.privacy.noisy_sketch import Release, release
 
 _DIRECTIONS = 32
 _RADIUS = 2.5  # in standard deviations of the source's slices
+_CLIP = 1.5  # times the mean norm of the source rows' gradients
 _RAMP_STEPS = 100
 
 
@@ -58,6 +59,7 @@ class Privately(Objective):
         loss = self.classification_loss(self.model(rows)[1], labels)
         self.model.eval()  # seeded dropout would make a row's gradient depend on its place in the batch
         codes = require_finite(self.model(rows)[0], f"at step {step + 1}, the network's output")
+        codes = self.model.source_codes(codes, labels)
         renews = (step - self.start) % STEPS_PER_SKETCH == 0
         if renews:
             self.published = self._release(codes.detach())
@@ -68,7 +70,7 @@ class Privately(Objective):
             norms = torch.cat(
                 [norms for _, norms in mechanism.row_gradients(self.model, potential, rows[:32])]
             )
-            self.clip = max(norms.mean().item(), 1e-12)
+            self.clip = max(_CLIP * norms.mean().item(), 1e-12)
         rate = self.spent.sampling_rate
         total = mechanism.noisy_sum(
             self.model, potential, self.target, self.clip, rate, self.spent.gradient_noise

@@ -39,7 +39,7 @@ def train(
     classes, labels = as_classes(y_source, len(rows))
     layout = Layout.of(x_source, rows, default_encoder=adapter.encoder is None)
     batch_size, steps, learning_rate = choices.schedule(adapter, rows.shape)
-    privacy = spent = choices.budget(adapter, x_target, steps)
+    privacy = spent = choices.budget(adapter, x_target, rows.shape, steps)
     if ledger is not None and spent is None:
         raise ValueError("a ledger records private training, which needs epsilon and delta")
 
