@@ -56,7 +56,9 @@ def test_a_sketch_serves_too_but_is_not_private(domains, source_only):
 def test_other_class_proportions_do_little_harm(domains):
     x, y = domains[:2]
     kept = (y == 0) | (np.arange(len(y)) % 3 == 0)
-    assert DomainAdapter(batch_size=64, rng=0).fit(x, y, x[kept]).score(x[kept], y[kept]) > 0.95
+    adapters = (DomainAdapter(reweight=reweight, batch_size=64, rng=0) for reweight in (True, False))
+    reweighted, forced = (adapter.fit(x, y, x[kept]).score(x[kept], y[kept]) for adapter in adapters)
+    assert reweighted > max(0.95, forced + 0.03)
 
 
 def test_images_adapt():

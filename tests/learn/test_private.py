@@ -43,20 +43,21 @@ def test_one_more_row_moves_each_noised_sum_within_its_bound(domains, calls, mix
     encoder = nn.Sequential(nn.Linear(4, 8), Centring(), nn.Dropout(0.5)) if mixes else None
     DomainAdapter(encoder=encoder, **BUDGET).fit(*domains[:3])
     (model, potential, rows, clip, _, _), _ = calls["noisy_sum"][-1]
-    published, rows = calls["release"][-1][1], rows[:70]
+    published, rows, clip = calls["release"][-1][1], rows[:70], clip / 10  # so that many rows pass it
 
     def sums(rows):
         cells = published.grid.count(mechanism.codes(model, rows))[0] / UNIT
         return mechanism.clipped_sum(model, potential, rows, clip).numpy(), cells
 
     bounds = np.array([clip, math.sqrt(len(published.directions) * KAPPA)])
+    base = sums(rows)
     extras = [
         *rows[:8],
         *(5 * rows[:8]),
         *(torch.full((4,), v) for v in (0, 1e19, -3e38, math.inf, math.nan)),
     ]
     moves = [
-        [np.linalg.norm(a - b) for a, b in zip(sums(torch.cat([extra[None], rows])), sums(rows), strict=True)]
+        [np.linalg.norm(a - b) for a, b in zip(sums(torch.cat([extra[None], rows])), base, strict=True)]
         for extra in extras
     ]
     assert (moves <= bounds).all()
@@ -134,7 +135,7 @@ def test_an_interrupted_run_is_accounted_in_full(domains, calls, interrupting, t
         adapter = DomainAdapter(augment=interrupting(after), **BUDGET)
         return adapter.fit(*domains[:3], checkpoint=tmp_path / checkpoint, ledger=ledger)
 
-    for after in (33, 4):
+    for after in (2, 33, 4):
         with pytest.raises(KeyboardInterrupt):
             fit(after)
     spent = fit(None).privacy_

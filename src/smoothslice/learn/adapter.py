@@ -38,6 +38,8 @@ class DomainAdapter(
         match: The codes that are compared: both domains' class probabilities ("predictions"), the target's
             probabilities and the source's "labels", or the encoder's "features". By default "labels" for
             images without privacy, and otherwise "predictions".
+        reweight: Whether the source's classes are reweighted towards the target's proportions. If these are
+            known to be equal, False undoes a larger shift.
         encoder: A module from rows to features, which is copied. The default suits vectors (n, d) and images
             (n, height, width), with any channels first or last. Only the default's inputs are standardised.
         classifier: A module from features to one score for each class. By default it is linear.
@@ -45,7 +47,7 @@ class DomainAdapter(
             By default it is True for the default image encoder.
         steps: By default 1,000 for images, and for vectors ten epochs, from 300 to 4,000 steps.
         batch_size: Rows of each domain in a step: by default 128 images or 256 vectors.
-        learning_rate: AdamW's highest. By default 0.001, or 0.003 for images without privacy.
+        learning_rate: AdamW's highest. By default 0.003, or 0.001 for embeddings and under privacy.
         epsilon: With `delta`, makes the model differentially private for adding or removing a target row.
         sampling_rate: The chance that a target row takes part in a private step: by default 0.15 for
             vectors, and 0.02 for images, which cost more.
@@ -76,6 +78,7 @@ class DomainAdapter(
         smoothing: str = "exact",
         weight: float | None = None,
         match: str | None = None,
+        reweight: bool = True,
         encoder: nn.Module | None = None,
         classifier: nn.Module | None = None,
         augment: bool | Callable[[Tensor], Tensor] | None = None,
@@ -90,7 +93,7 @@ class DomainAdapter(
         rng: Any = None,
     ) -> None:
         self.divergence, self.sigma, self.smoothing = divergence, sigma, smoothing
-        self.weight, self.match = weight, match
+        self.weight, self.match, self.reweight = weight, match, reweight
         self.encoder, self.classifier, self.augment = encoder, classifier, augment
         self.steps, self.batch_size, self.learning_rate = steps, batch_size, learning_rate
         self.epsilon, self.delta, self.sampling_rate = epsilon, delta, sampling_rate

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from smoothslice.arrays import options
 from smoothslice.learn.accounting import Spent, plan
-from smoothslice.learn.inputs import Layout
+from smoothslice.learn.inputs import EMBEDDING, Layout
 from smoothslice.learn.loss import SLICED, DivergenceLoss
 from smoothslice.learn.networks import warp
 from smoothslice.sliced.stand_in import StandIn
@@ -32,7 +32,8 @@ def schedule(adapter: "DomainAdapter", shape: tuple[int, ...]) -> tuple[int, int
     images = len(shape) > 2
     size = options.count("batch_size", _given(adapter.batch_size, 128 if images else 256))
     steps = _given(adapter.steps, 1000 if images else min(4000, max(300, 10 * shape[0] // size)))
-    rate = _given(adapter.learning_rate, 3e-3 if images and adapter.epsilon is None else 1e-3)
+    gentle = adapter.epsilon is not None or (not images and shape[1] >= EMBEDDING)
+    rate = _given(adapter.learning_rate, 1e-3 if gentle else 3e-3)
     return size, options.count("steps", steps), rate
 
 

@@ -66,7 +66,7 @@ def fit_generator(
         if isinstance(data, StandIn):
             raise ValueError("a sketch or a release needs a sliced divergence, as it has no rows")
         divergence, options = sinkhorn_divergence, {"iterations": _ITERATIONS, **options}
-    loss = DivergenceLoss(divergence, **options)
+    loss = DivergenceLoss(divergence, synchronise=False, **options)
     rows = None if isinstance(data, StandIn) else as_rows("data", data)
 
     def objective(step: int) -> Tensor:

@@ -63,9 +63,7 @@ class Checkpoint:
         container.write(self.path, container.Contents("checkpoint", settings, arrays))
 
     def resume(self) -> int:
-        """Restore the run, if there is a file, and return the step to take next."""
-        if not self.path.exists():
-            return 0
+        """Restore the run from the file, and return the step to take next."""
         with container.reading(self.path) as contents:
             require_kind(contents, "checkpoint")
             saved, optimiser = contents.settings["identity"], self.descent.optimiser

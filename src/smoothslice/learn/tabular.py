@@ -34,7 +34,7 @@ def read_labels(table: Table, label: str) -> tuple[int, Array]:
     if len(places) != 1:
         raise ValueError(f"--label must name one column, and {label!r} names {len(places)}")
     table.verbatim = {places[0]}
-    levels, codes = as_labels(table.read(places)[0])
+    levels, codes = as_labels(next(table.read(places)))
     labels = np.array(levels)[codes]
     if missing := np.flatnonzero(labels == "").tolist():
         raise ValueError(
@@ -94,7 +94,7 @@ def read_domains(
             kept = [header.label(k) for k in range(header.width) if k != place]
             header, table.names = Header(header.name, kept, len(kept)), None
         reader = Schema(header, schema.encoding).reader(table)[0]
-        cells = reader.typed(table.read(reader.positions))
+        cells = reader.typed(list(table.read(reader.positions)))
         for column, own in zip(schema.encoding.columns, cells, strict=True):
             if column.kind != "category" and own.codes is not None:
                 count, words = int(own.word_counts().sum()), own.words[:9].to_pylist()

@@ -59,6 +59,7 @@ def train(
             scaled, torch.from_numpy(labels), batch_size, choices.augmentation(adapter.augment, layout)
         )
         objective = _objective(adapter, model, source, layout, target, steps, spent).to(device)
+    objective.class_log_weights.requires_grad_(bool(adapter.reweight))
     descent = Descent(objective.groups(), [steps, spent.steps if spent else 0], learning_rate, seed, device)
     checkpoint = None
     if path is not None:
@@ -67,8 +68,10 @@ def train(
         )  # no hash of private rows
         identity = as_json(parameters) | {"data": fingerprint(*public), "ledger": ledger and str(ledger.path)}
         checkpoint = Checkpoint(path, identity, objective, descent)
-    first = checkpoint.resume() if checkpoint else 0
-    if spent and ledger and first == 0:
+    first = 0
+    if checkpoint and checkpoint.path.exists():
+        first = checkpoint.resume()
+    elif spent and ledger:
         ledger.spend_approximate(spent.epsilon, spent.delta, "training")
     _descend(objective, descent, first, steps, checkpoint, adapter.progress)
     model.zero_grad()
@@ -105,7 +108,7 @@ def _descend(
             if checkpoint and step >= private_from and (step - private_from) % STEPS_PER_SKETCH == 0:
                 # Private steps are written off before they are taken: a crash can lose some, but repeat none.
                 checkpoint.write(min(step + STEPS_PER_SKETCH, descent.steps))
-            elif checkpoint and first < step < private_from and step % _CHECKPOINT_EVERY == 0:
+            elif checkpoint and step < private_from and step % _CHECKPOINT_EVERY == 0:
                 checkpoint.write(step)
             descent.step(step, objective)
     if checkpoint:
