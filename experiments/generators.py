@@ -42,7 +42,7 @@ def ring():
         "Truncated Sinkhorn": (data, {"divergence": "truncated_sinkhorn", "reg": 0.1, "batch_size": 128}),
         "From a release, epsilon 1": (published, {"divergence": "mmd", "bandwidth": 0.3}),
     }
-    figure, panels = plt.subplots(1, len(fits), figsize=(10, 2.9), layout="constrained")
+    figure, panels = plt.subplots(1, len(fits), figsize=(10, 2.7), layout="constrained")
     for panel, (name, (target, options)) in zip(panels, fits.items(), strict=True):
         generator = perceptron(8, 64, 64, 64, 2)
         fit_generator(

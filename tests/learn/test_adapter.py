@@ -55,10 +55,10 @@ def test_a_sketch_serves_too_but_is_not_private(domains, source_only):
 
 def test_other_class_proportions_do_little_harm(domains):
     x, y = domains[:2]
-    kept = (y == 0) | (np.arange(len(y)) % 3 == 0)
+    kept = (y == 0) | (np.arange(len(y)) % 8 == 0)
     adapters = (DomainAdapter(reweight=reweight, batch_size=64, rng=0) for reweight in (True, False))
     reweighted, forced = (adapter.fit(x, y, x[kept]).score(x[kept], y[kept]) for adapter in adapters)
-    assert reweighted > max(0.95, forced + 0.03)
+    assert reweighted > max(0.99, forced)
 
 
 def test_images_adapt():

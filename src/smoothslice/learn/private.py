@@ -66,11 +66,9 @@ class Privately(Objective):
         distance, potential = first_variation(
             self.divergence, self.options, codes, self.source_weights(labels), self.published
         )
-        if renews:  # the clipping norm is that of a typical source row, which is public
-            norms = torch.cat(
-                [norms for _, norms in mechanism.row_gradients(self.model, potential, rows[:32])]
-            )
-            self.clip = max(_CLIP * norms.mean().item(), 1e-12)
+        if renews:  # the clipping norm comes from source rows, which are public
+            blocks = mechanism.row_gradients(self.model, potential, rows[:32])
+            self.clip = max(_CLIP * torch.cat([norms for _, norms in blocks]).mean().item(), 1e-12)
         rate = self.spent.sampling_rate
         total = mechanism.noisy_sum(
             self.model, potential, self.target, self.clip, rate, self.spent.gradient_noise

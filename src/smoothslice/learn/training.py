@@ -63,10 +63,10 @@ def train(
     descent = Descent(objective.groups(), [steps, spent.steps if spent else 0], learning_rate, seed, device)
     checkpoint = None
     if path is not None:
-        public = (
-            (rows, labels) if target is None or spent else (rows, labels, target)
-        )  # no hash of private rows
-        identity = as_json(parameters) | {"data": fingerprint(*public), "ledger": ledger and str(ledger.path)}
+        # Not even a hash of private rows may be kept.
+        data = fingerprint(rows, labels) if target is None or spent else fingerprint(rows, labels, target)
+        account = {"budget": spent and list(spent), "ledger": ledger and str(ledger.path)}
+        identity = as_json(parameters) | {"data": data} | account
         checkpoint = Checkpoint(path, identity, objective, descent)
     first = 0
     if checkpoint and checkpoint.path.exists():
