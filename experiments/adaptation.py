@@ -11,7 +11,7 @@ SEEDS = (0, 1, 2)
 OFFICE = {
     "Wasserstein": {},
     "DANN": {"divergence": "dann", "match": "predictions", "weight": 1, "learning_rate": 2e-3},
-    "source only": {"divergence": None, "learning_rate": 1e-3, "steps": 300},
+    "source only": {"divergence": None, "learning_rate": 5e-4, "steps": 300},
 }
 DIGITS = {
     "Wasserstein": {},
