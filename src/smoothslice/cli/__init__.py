@@ -6,12 +6,13 @@ import sys
 import typer
 
 from smoothslice.arrays.errors import ConvergenceError
+from smoothslice.cli.adapt import adapt
 from smoothslice.cli.compare import compare, with_default_size
 from smoothslice.cli.pictures import barycenter, recolor
 from smoothslice.cli.saving import release, sketch
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (compare, sketch, release, recolor, barycenter):
+for command in (compare, sketch, release, adapt, recolor, barycenter):
     app.command()(command)
 
 
