@@ -101,3 +101,14 @@ def test_bad_tables_stop_it_and_leave_the_output_alone(command, files, tmp_path,
 def test_it_does_not_overwrite_an_input(command, files):
     code, _, errors = command("adapt", "source.csv", "target.csv", "--label", "kind", "-o", "target.csv")
     assert (code, "one of the inputs" in errors) == (2, True)
+
+
+@pytest.mark.parametrize("budget", [[], ["--epsilon", 2, "--delta", 1e-5]])
+def test_predictions_line_up_with_the_targets_rows(command, tmp_path, budget):
+    source, target, output = (tmp_path / name for name in ("source.csv", "target.csv", "out.csv"))
+    source.write_text("a,b,kind\n" + "1.5,2,x\n7.5,9,y\n" * 20)
+    target.write_text("a,b\n1.5,2\n,\n7.5,9\n\n")
+    arguments = "--label", "kind", "-o", output, "--steps", 10, *budget
+    assert command("adapt", source, target, *arguments)[0] == 0
+    assert len(output.read_text().splitlines()) == 4
+    assert command("adapt", source, source, *arguments)[0] == (2 if budget else 0)

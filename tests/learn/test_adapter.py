@@ -154,7 +154,7 @@ X, Y = np.arange(12.0).reshape(6, 2), list("ababab")
         ({}, (pd.DataFrame(X, columns=["p", "q"]), Y, pd.DataFrame(X, columns=["p", "r"])), r"lacks \['q'\]"),
         ({}, (X, Y, np.where(X == 7, np.nan, X)), "x_target has NaN.* row 3, column 1"),
         ({}, (np.zeros((6, 200, 200)), Y, X), "your own encoder"),
-        ({"encoder": nn.Linear(3, 3)}, (X, Y, X), "cannot take rows of shape"),
+        ({"encoder": nn.Linear(3, 3)}, (X, Y, X), "cannot map rows of shape"),
         ({"classifier": nn.Linear(64, 3)}, (X, Y, X), "must give 2 scores"),
         ({"divergence": "kl"}, (X, Y, X), "divergence must be one of"),
         ({"device": "abacus"}, (X, Y, X), "device 'abacus' cannot be used"),

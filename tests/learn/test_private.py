@@ -5,12 +5,14 @@ import sys
 import numpy as np
 import pytest
 import torch
+from filelock import FileLock
 from scipy import stats
 from torch import nn
 
 import smoothslice as ss
 from smoothslice.files import container
 from smoothslice.learn import DomainAdapter, accounting, mechanism, private
+from smoothslice.learn.inputs import Layout
 from smoothslice.learn.networks import Model
 from smoothslice.privacy.grid import KAPPA, UNIT
 
@@ -159,6 +161,7 @@ def test_nothing_but_the_noised_sums_depends_on_the_target(domains, calls, monke
         DomainAdapter(**BUDGET).fit(*domains[:2], target, checkpoint=tmp_path / name).save(tmp_path / "model")
         with container.reading(tmp_path / name) as (_, settings, arrays):
             kept = settings, {key: array.tobytes() for key, array in arrays.items()}
+        del settings["run"]  # a random name
         return kept, (tmp_path / "model").read_bytes(), capsys.readouterr().out
 
     expected = run(domains.x_target, "first")
@@ -210,3 +213,38 @@ def test_a_missing_extra_names_its_install_command():
         'pip install ".[torch]"'
         in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
     )
+
+
+def test_a_checkpoint_is_not_paid_for_once_and_used_twice(domains, interrupting, tmp_path):
+    ledger = ss.privacy.Ledger(tmp_path / "ledger", 1.5, 1e-4)
+
+    def fit(after, checkpoint):
+        adapter = DomainAdapter(augment=interrupting(after), **BUDGET)
+        return adapter.fit(*domains[:3], checkpoint=tmp_path / checkpoint, ledger=ledger)
+
+    with pytest.raises(KeyboardInterrupt):
+        fit(2, "run")
+    assert ledger.spent == 0
+    (tmp_path / "copy").write_bytes((tmp_path / "run").read_bytes())
+    with FileLock(tmp_path / "run.lock"), pytest.raises(ValueError, match="another run"):
+        fit(None, "run")
+    assert fit(None, "run").privacy_.epsilon == ledger.spent
+    for _ in range(2):
+        with pytest.raises(ValueError, match="has taken these steps"):
+            fit(None, "copy")
+
+
+def test_one_odd_row_neither_raises_nor_changes_the_others():
+    class Lookup(torch.nn.Embedding):
+        def forward(self, rows):
+            return super().forward(rows.long()).flatten(1)
+
+    rows = [[True, 1.5], [False, 2.5]] * 5
+    layout = Layout((2,), None, np.zeros(1), np.ones(1), None)
+    np.testing.assert_array_equal(layout.rows("x", [*rows, [True, "n/a"]], private=True)[:-1], rows)
+    model, good = Model(Lookup(6, 2), torch.nn.Linear(4, 2), "features"), torch.tensor(rows)
+    more = torch.cat([good[:3], torch.tensor([[0.0, 4242]]), good[3:]])
+    sums = [mechanism.clipped_sum(model, torch.sum, own, 1.0) for own in (good, more)]
+    assert sums[0].norm() > 1
+    torch.testing.assert_close(*sums, atol=1e-5, rtol=0)
+    assert sum(map(len, mechanism.codes(model, more))) == 10

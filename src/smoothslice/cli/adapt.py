@@ -43,11 +43,16 @@ def adapt(
     check_destination(output, filter(None, (source, target, predict)))
     if container.is_ours(output) or (checkpoint and checkpoint.resolve() == output.resolve()):
         raise ValueError(f"cannot write {output}: it is a checkpoint, a ledger or another saved file")
+    if ledger and not ledger.exists():
+        raise ValueError(
+            f"there is no ledger at {ledger}; `smoothslice release --budget` or Python's Ledger starts one"
+        )
+    resumed = checkpoint is not None and checkpoint.exists()
     choices = Choices.of(*(tables.pop(name, None) for name in ("ignore", "keep", "categorical")))
     private = epsilon is not None or delta is not None
     domains = read_domains(source, target, predict, label, choices, Reading.of(tables), private=private)
     adapter = DomainAdapter(
-        None if divergence == "none" else divergence,
+        None if divergence.lower() == "none" else divergence,
         sigma=sigma,
         reweight=reweight,
         steps=steps,
@@ -59,6 +64,11 @@ def adapt(
     asked = domains.x_asked
     write_predictions(output, adapter.classes_, adapter.predict_proba(asked) if len(asked) else asked)
     lines = [f"Wrote {output}: the likeliest of {len(adapter.classes_):,} classes for each row."]
+    if resumed:
+        lines.append(
+            f"The run resumed from {checkpoint}"
+            + ", which cannot check that the target is the same." * private
+        )
     if adapter.privacy_:
         lines += [f"The model is {adapter.privacy_}.", "A row's prediction is as sensitive as that row."]
     print(*map(printable, lines + [f"Note: {note.text}." for note in domains.notes]), sep="\n")

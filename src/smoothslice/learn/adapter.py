@@ -113,7 +113,7 @@ class DomainAdapter(
         Args:
             x_target: Rows like those of `x_source`, or a release or sketch of them, flattened.
             checkpoint: A file that the run keeps up to date, and resumes from if it exists.
-            ledger: Is charged for a private run before it starts, and not again when it resumes.
+            ledger: Is charged before the first private step, and not again when it resumes.
 
         Raises:
             ConvergenceError: If the loss turns NaN.
@@ -140,6 +140,19 @@ class DomainAdapter(
     def predict_proba(self, x: Any) -> Array:
         """The probability of each class, (n, classes). Label smoothing keeps them away from 0 and 1."""
         return self._apply(x, lambda rows: self.model_(rows)[1].cpu().double().softmax(dim=1))
+
+    def score(self, x: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows that are labelled rightly, for labels of any type."""
+        found, labels = self.predict(x), np.asarray(y, object).reshape(-1)
+        if len(labels) != len(found):
+            raise ValueError(f"y must have one label for each of {len(found):,} rows")
+        return float(np.average(found.astype(object) == labels, weights=sample_weight))
+
+    def fit_transform(
+        self, x_source: Any, y_source: Any = None, x_target: Any = None, **options: Any
+    ) -> Array:
+        """`fit`, and then the features of the source."""
+        return self.fit(x_source, y_source, x_target, **options).transform(x_source)
 
     def transform(self, x: Any) -> Array:
         """The encoder's features of each row."""

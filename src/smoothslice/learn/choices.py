@@ -54,6 +54,8 @@ def divergence(adapter: "DomainAdapter") -> tuple[nn.Module, float]:
     weight = options.number("weight", _given(adapter.weight, 20 if name == "mmd" else 5), low=0)
     if isinstance(name, nn.Module):
         return copy.deepcopy(name).train(), weight
+    if callable(name):
+        raise TypeError("divergence is a function; wrap it, as in DivergenceLoss(function)")
     options.choice("divergence", name, (*SLICED, None))
     settings: dict[str, Any] = {
         "sigma": options.number("sigma", adapter.sigma, low=0),

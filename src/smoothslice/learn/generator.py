@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from smoothslice.arrays import options as checks
+from smoothslice.arrays.errors import ConvergenceError
 from smoothslice.learn.descent import Descent, draw_seed, minibatch, require_finite
 from smoothslice.learn.inputs import as_rows
 from smoothslice.learn.loss import SLICED, DivergenceLoss
@@ -54,6 +55,8 @@ def fit_generator(
     >>> print(f"{shift.bias.item():.0f}")
     3
     """
+    if not isinstance(generator, nn.Module):
+        raise TypeError(f"generator must be a torch.nn.Module, not {type(generator).__name__}")
     parameters = [p for p in generator.parameters() if p.requires_grad]
     if not parameters:
         raise ValueError("generator has no parameters to train")
@@ -98,7 +101,12 @@ def fit_generator(
         generator.train()
         with closing(descent.numbers(0, progress)) as numbers:
             for step in numbers:
+                kept = [buffer.clone() for buffer in generator.buffers()]
                 descent.step(step, objective)
+    except ConvergenceError:  # running statistics took in the bad batch
+        for buffer, before in zip(generator.buffers(), kept, strict=True):
+            buffer.copy_(before)
+        raise
     finally:
         generator.zero_grad()
         for layer, mode in modes.items():

@@ -19,7 +19,8 @@ def as_rows(name: str, x: Any, *, private: bool = False) -> Array:
     if isinstance(x, torch.Tensor):
         x = (x.float() if x.dtype == torch.bfloat16 else x).numpy(force=True)
     try:
-        rows = np.asarray(x)
+        # NumPy would give all of a list one type, which a single private cell could change.
+        rows = np.asanyarray(x, object if private and isinstance(x, list | tuple) else None)
     except ValueError:
         raise ValueError(f"{name} has rows of different lengths") from None
     if rows.ndim == 0 or rows.dtype.kind in "cmM":
@@ -27,6 +28,7 @@ def as_rows(name: str, x: Any, *, private: bool = False) -> Array:
     if rows.dtype.kind not in "biuf":
         rows = np.vectorize(_number, otypes=[float])(rows)
     rows = rows.astype(np.promote_types(rows.dtype, np.float32), copy=False)
+    rows = np.asarray(np.ma.filled(rows, np.nan))
     rows = rows[:, None] if rows.ndim == 1 else rows
     if not private:
         if rows.size == 0:
@@ -115,13 +117,13 @@ def as_classes(y: Any, count: int) -> tuple[Array, Array]:
     if y is None:
         raise ValueError("y_source is missing: every source row needs a label")
     labels = y.numpy(force=True) if isinstance(y, torch.Tensor) else np.asarray(y)
-    if isinstance(y, list | tuple) and len({type(label) for label in y}) > 1 and labels.ndim == 1:
+    if isinstance(y, list | tuple) and labels.dtype.kind in "US" and len({type(label) for label in y}) > 1:
         labels = np.array(y, dtype=object)  # NumPy would turn NaN among words into the word "nan"
     if labels.shape not in ((count,), (count, 1)):
         raise ValueError(
             f"y_source must have one label for each of {count:,} rows; its shape is {labels.shape}"
         )
-    labels = labels.reshape(-1)
+    labels = labels.reshape(-1).astype(object) if labels.dtype.kind == "T" else labels.reshape(-1)
     if missing := [row for row, label in enumerate(labels) if _is_missing(label)]:
         raise ValueError(
             f"y_source has {len(missing):,} missing labels, the first in row {missing[0]}; drop those rows"

@@ -5,6 +5,7 @@ Each row passes through the model alone, under `vmap`, so that no layer can mix 
 
 import os
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 import torch
@@ -39,12 +40,20 @@ def _blocks(model: Model, rows: Tensor, size: int) -> Iterator[Tensor]:
     return (rows[start : start + size].to(device) for start in range(0, len(rows), size))
 
 
+def _sparing(function: Callable[[Tensor], list[Any]], rows: Tensor) -> list[Any]:
+    """The results without the rows at which a network raises, since an error would tell of them."""
+    try:
+        return function(rows)
+    except (LookupError, RuntimeError, ValueError):
+        halves = rows.tensor_split(2) if len(rows) > 1 else ()
+        return [result for half in halves for result in _sparing(function, half)]
+
+
 def codes(model: Model, rows: Tensor) -> Iterator[np.ndarray]:
     """Blocks of the rows' codes. They are private, and go straight to `privacy.release`."""
+    encode = torch.no_grad()(torch.vmap(lambda row: _code(model, {}, row)))
     for block in _blocks(model, rows, 256):
-        with torch.no_grad():
-            found = torch.vmap(lambda row: _code(model, {}, row))(block)
-        yield found.cpu().double().numpy()
+        yield from _sparing(lambda own: [encode(own).cpu().double().numpy()], block)
 
 
 def row_gradients(
@@ -60,12 +69,17 @@ def row_gradients(
 
 def clipped_sum(model: Model, potential: Callable[[Tensor], Tensor], rows: Tensor, clip: float) -> Tensor:
     """The sum of the rows' gradients, each cut to norm `clip`. One more row moves it by at most `clip`."""
-    total = torch.zeros(sum(map(torch.numel, trainable(model).values())), dtype=torch.float64)
-    for parts, norms in row_gradients(model, potential, rows):
-        finite = norms.isfinite()  # any other row counts as zero
-        factors = (clip / (_ROUND_OFF * norms[finite])).clamp(max=1)
-        total += torch.cat([factors @ (part if finite.all() else part[finite]) for part in parts]).cpu()
-    return total
+    size = sum(map(torch.numel, trainable(model).values()))
+
+    def summed(own: Tensor) -> list[Tensor]:
+        total = torch.zeros(size, dtype=torch.float64)
+        for parts, norms in row_gradients(model, potential, own):
+            finite = norms.isfinite()  # any other row counts as zero
+            factors = (clip / (_ROUND_OFF * norms[finite])).clamp(max=1)
+            total += torch.cat([factors @ (part if finite.all() else part[finite]) for part in parts]).cpu()
+        return [total]
+
+    return sum(_sparing(summed, rows), torch.zeros(size, dtype=torch.float64))
 
 
 def noisy_sum(

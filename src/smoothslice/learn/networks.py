@@ -88,10 +88,14 @@ def build_model(parameters: dict[str, Any], layout: Layout, classes: int) -> tup
             if classifier is None:
                 classifier = nn.Sequential(nn.Flatten(), nn.Linear(features[0].numel(), classes, dtype=dtype))
             scores = classifier.cpu().eval()(features)
-    except RuntimeError as error:
-        raise ValueError(f"the networks cannot take rows of shape {layout.shape}: {error}") from None
+    except (RuntimeError, AttributeError, TypeError) as error:
+        raise ValueError(
+            f"the networks cannot map rows of shape {layout.shape} to a tensor: {error}"
+        ) from None
     if scores.shape != (2, classes):
         raise ValueError(f"classifier must give {classes} scores a row, not {tuple(scores.shape[1:])}")
+    if not any(p.requires_grad for network in (encoder, classifier) for p in network.parameters()):
+        raise ValueError("the encoder and the classifier have no parameters to train")
     usual = "labels" if len(layout.shape) > 1 and parameters["epsilon"] is None else "predictions"
     match = options.choice("match", parameters["match"], (None, "predictions", "labels", "features")) or usual
     return Model(encoder, classifier, match).train(), features[0].numel()

@@ -47,10 +47,11 @@ class Privately(Objective):
         self.target, self.weight, self.start, self.spent = target, weight, start, spent
         mechanism.require_separate_rows(self.model)
         try:  # on public rows, before anything is spent
-            mechanism.clipped_sum(self.model.eval(), torch.sum, source.rows[:2], 1.0)
+            list(mechanism.row_gradients(self.model.eval(), torch.sum, source.rows[:2]))
         except RuntimeError as error:
             raise ValueError(f"private training needs networks that work under torch.vmap: {error}") from None
         self.model.train()
+        divergence.evaluate(torch.eye(2), torch.ones(2, 2), None, None, 0)  # checks its options
 
     def forward(self, step: int) -> Tensor:
         if step < self.start:

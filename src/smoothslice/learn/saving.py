@@ -63,7 +63,9 @@ def read(path: str | os.PathLike[str], given: dict[str, Any]) -> tuple[dict[str,
     with container.reading(path) as contents:
         require_kind(contents, "model")
         settings = contents.settings
-        parameters = settings["parameters"] | given
+        parameters = (
+            settings["parameters"] | ({"rng": None} if settings["parameters"]["rng"] == _CODE else {}) | given
+        )
         if needed := [
             name for name in ("encoder", "classifier") if parameters[name] is not None and name not in given
         ]:

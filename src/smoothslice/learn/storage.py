@@ -1,11 +1,15 @@
 """Networks and checkpoints in the library's file format, which holds numbers and JSON but never code."""
 
+import contextlib
 import hashlib
+import secrets
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from filelock import FileLock, Timeout
 from torch import nn
 
 from smoothslice.arrays.namespace import Array
@@ -47,19 +51,42 @@ def fingerprint(*arrays: Array) -> str:
     return digest.hexdigest()
 
 
+def new_run_name() -> str:
+    return f"training run {secrets.token_hex(8)}"
+
+
 class Checkpoint:
     """The state of one run, which `identity` tells from any other: it maps names to JSON values."""
 
     def __init__(self, path: Path, identity: dict[str, Any], objective: nn.Module, descent: Descent) -> None:
         check_destination(path)
         self.path, self.identity, self.objective, self.descent = path, identity, objective, descent
+        self.run = new_run_name()
+
+    @contextlib.contextmanager
+    def held(self) -> Iterator[None]:
+        """Two processes would each take the same private steps."""
+        lock = FileLock(f"{self.path.resolve()}.lock")
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            raise ValueError(f"another run is using the checkpoint {self.path}") from None
+        try:
+            yield
+        finally:
+            lock.release()
 
     def write(self, next_step: int) -> None:
         arrays = to_arrays("network.", self.objective.state_dict())
         for index, moments in self.descent.optimiser.state_dict()["state"].items():
             arrays |= to_arrays(f"optimiser.{index}.", moments)
         arrays["losses"] = np.array(self.descent.losses)
-        settings = {"identity": self.identity, "next_step": next_step, "seed": self.descent.seed}
+        settings = {
+            "identity": self.identity,
+            "next_step": next_step,
+            "seed": self.descent.seed,
+            "run": self.run,
+        }
         container.write(self.path, container.Contents("checkpoint", settings, arrays))
 
     def resume(self) -> int:
@@ -75,6 +102,7 @@ class Checkpoint:
                 if moments := from_arrays(f"optimiser.{index}.", contents.arrays):
                     state[index] = {**moments, "step": moments["step"].reshape(())}
             optimiser.load_state_dict({**optimiser.state_dict(), "state": state})
+            self.run = str(contents.settings["run"])
             self.descent.seed = int(contents.settings["seed"])
             self.descent.losses = contents.arrays["losses"].tolist()
             return int(contents.settings["next_step"])

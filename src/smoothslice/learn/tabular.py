@@ -39,7 +39,7 @@ def read_labels(table: Table, label: str) -> tuple[int, Array]:
     if missing := np.flatnonzero(labels == "").tolist():
         raise ValueError(
             f"{names[places[0]]!r} has {len(missing):,} missing labels in {table.name}, the first in row "
-            f"{missing[0] + 1:,} of the data; drop those rows"
+            f"{missing[0] + 1:,} of the data; drop those rows, or rename a class that is called NA or ?"
         )
     if (labels == labels[0]).all():
         raise ValueError(
@@ -67,6 +67,8 @@ def read_domains(
     private: bool,
 ) -> Domains:
     table = open_table(source, "source", reading)
+    if private and target.exists() and source.samefile(target):
+        raise ValueError("the target is the source, whose rows private training does not protect")
     place, labels = read_labels(table, label)
     table.verbatim = set()
     # Opening a table guesses its layout from its rows, which private rows must have no say in.
@@ -88,8 +90,11 @@ def read_domains(
             f"{target} is of a plain array; make it with `smoothslice release`, or use DomainAdapter"
         )
 
-    def rows(table: Table) -> Array:
-        header = schema.header
+    schema.header.name = str(source if saved is None else target)
+
+    def rows(table: Table, labelled: bool = False) -> Array:
+        header, table.keeps_empty_rows = schema.header, not labelled
+        said = notes if labelled or not private else []  # the table to label may be the private one
         if table.width == header.width - 1 and None in (table.names, header.names):  # it lacks the label
             kept = [header.label(k) for k in range(header.width) if k != place]
             header, table.names = Header(header.name, kept, len(kept)), None
@@ -98,7 +103,8 @@ def read_domains(
         for column, own in zip(schema.encoding.columns, cells, strict=True):
             if column.kind != "category" and own.codes is not None:
                 count, words = int(own.word_counts().sum()), own.words[:9].to_pylist()
-                notes.append(stray_note(column.name, f"{column.kind}s", table.name, count, words))
+                said.append(stray_note(column.name, f"{column.kind}s", table.name, count, words))
+        said.extend(remark for remark in table.remarks if remark not in said)
         return schema.encoding.dense(reader.codes(cells))
 
     if saved is not None:
@@ -107,12 +113,13 @@ def read_domains(
         if table.names is None and place != table.width - 1:
             raise ValueError("without a header, private training needs the label to be the last column")
         reader = private_reader(target, public, reading)
+        reader.table.keeps_empty_rows = True
         blocks = [schema.encoding.dense(reader.codes(batch)) for batch in reader.batches()]
         x_target = np.concatenate([np.zeros((0, schema.encoding.width)), *blocks])
     else:
         x_target = rows(open_table(target, "target", reading))
     x_asked = x_target if asked is None else rows(open_table(asked, "predict", reading))
-    return Domains(rows(table), labels, x_target, x_asked, notes)
+    return Domains(rows(table, labelled=True), labels, x_target, x_asked, notes)
 
 
 def write_predictions(path: Path, classes: Array, probabilities: Array) -> None:

@@ -1,6 +1,7 @@
 """One run of domain adaptation: from an adapter's parameters and the data to a fitted model."""
 
-from contextlib import closing
+from collections.abc import Callable
+from contextlib import closing, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +17,7 @@ from smoothslice.learn.objective import Objective, Source, TowardsRows
 from smoothslice.learn.private import Privately
 from smoothslice.learn.released import moved_to
 from smoothslice.learn.saving import Fitted, as_json
-from smoothslice.learn.storage import Checkpoint, fingerprint
+from smoothslice.learn.storage import Checkpoint, fingerprint, new_run_name
 from smoothslice.privacy.ledger import Ledger
 from smoothslice.sliced.stand_in import StandIn
 
@@ -43,6 +44,9 @@ def train(
     if ledger is not None and spent is None:
         raise ValueError("a ledger records private training, which needs epsilon and delta")
 
+    if spent and x_target is x_source:
+        raise ValueError("x_target is x_source, whose rows private training does not protect")
+
     target = None
     if adapter.divergence is not None and isinstance(x_target, StandIn):
         rows, privacy = moved_to(x_target, rows, adapter.divergence), getattr(x_target, "guarantee", None)
@@ -66,14 +70,11 @@ def train(
         # Not even a hash of private rows may be kept.
         data = fingerprint(rows, labels) if target is None or spent else fingerprint(rows, labels, target)
         account = {"budget": spent and list(spent), "ledger": ledger and str(ledger.path)}
-        identity = as_json(parameters) | {"data": data} | account
-        checkpoint = Checkpoint(path, identity, objective, descent)
-    first = 0
-    if checkpoint and checkpoint.path.exists():
-        first = checkpoint.resume()
-    elif spent and ledger:
-        ledger.spend_approximate(spent.epsilon, spent.delta, "training")
-    _descend(objective, descent, first, steps, checkpoint, adapter.progress)
+        checkpoint = Checkpoint(path, as_json(parameters) | {"data": data} | account, objective, descent)
+    with checkpoint.held() if checkpoint else nullcontext():
+        first = checkpoint.resume() if checkpoint and checkpoint.path.exists() else 0
+        pay = _payer(ledger, spent, checkpoint)
+        _descend(objective, descent, range(first, steps), checkpoint, pay, adapter.progress)
     model.zero_grad()
     return Fitted(model.eval(), layout, classes, features, descent.losses, privacy)
 
@@ -95,19 +96,42 @@ def _objective(
     )
 
 
+def _payer(
+    ledger: Ledger | None, spent: Spent | None, checkpoint: Checkpoint | None
+) -> Callable[[int], None]:
+    """What to call before each stretch of private steps. It refuses now a run that the ledger cannot pay."""
+    if ledger is None or spent is None:
+        return lambda step: None
+    cost = spent.epsilon, spent.delta, checkpoint.run if checkpoint else new_run_name()
+    ledger.require_room(*cost)
+
+    def pay(step: int) -> None:
+        ledger.spend_approximate(*cost, once=True)
+        if checkpoint and not ledger.spend_approximate(0, 0, f"{checkpoint.run}, step {step}", once=True):
+            raise ValueError(
+                f"a copy of {checkpoint.path} has taken these steps; resume that one, or start anew"
+            )
+
+    return pay
+
+
 def _descend(
     objective: Objective,
     descent: Descent,
-    first: int,
-    private_from: int,
+    public: range,
     checkpoint: Checkpoint | None,
+    pay: Callable[[int], None],
     progress: bool,
 ) -> None:
+    """Takes the `public` steps that remain, and then any private ones."""
+    first, private_from = public.start, public.stop
     with closing(descent.numbers(first, progress)) as numbers:
         for step in numbers:
-            if checkpoint and step >= private_from and (step - private_from) % STEPS_PER_SKETCH == 0:
+            if step >= private_from and (step - private_from) % STEPS_PER_SKETCH == 0:
                 # Private steps are written off before they are taken: a crash can lose some, but repeat none.
-                checkpoint.write(min(step + STEPS_PER_SKETCH, descent.steps))
+                if checkpoint:
+                    checkpoint.write(min(step + STEPS_PER_SKETCH, descent.steps))
+                pay(step)
             elif checkpoint and step < private_from and step % _CHECKPOINT_EVERY == 0:
                 checkpoint.write(step)
             descent.step(step, objective)
