@@ -158,6 +158,67 @@ def test_reductions_and_batches(library, divergence, options, rng):
     assert mean[1, 2] == pytest.approx(divergence(x[1, 0], y[2], x_weights=weights[2], **options), rel=1e-4)
 
 
+@pytest.mark.parametrize("reduction", ["mean", "root", "none"])
+@pytest.mark.parametrize(
+    ("divergence", "options"),
+    [
+        (ss.sliced_wasserstein, {}),
+        (ss.sliced_wasserstein, {"sigma": 0.5, "smoothing": "sampled"}),
+        (ss.sliced_wasserstein, {"sigma": 0.5}),
+        (ss.sliced_wasserstein, {"sigma": 0.5, "p": 1}),
+        (ss.sliced_mmd, {"sigma": 0.5, "bandwidth": 1.0}),
+        (ss.sliced_mmd, {"unbiased": True}),
+        (ss.sliced_sinkhorn, {"reg": 0.5}),
+    ],
+)
+def test_the_items_of_a_batch_do_not_affect_each_other(tensors, divergence, options, reduction, rng):
+    x, y, weights = rng.normal(size=(2, 2, 30, 3)), rng.normal(size=(2, 2, 25, 3)), rng.uniform(size=30)
+    x[0, 1], y[0, 1] = 1e4 + x[0, 1], 1e4 + y[0, 1]
+    x[1, 0] = 0.01 * (x[1, 0] - np.average(x[1, 0], 0, weights))  # narrow, and alike in mean
+    y[1, 0] = 0.03 * (y[1, 0] - y[1, 0].mean(0))
+    shares = rng.uniform(1, 2, size=(2, 2, 4) if reduction == "none" else (2, 2))
+
+    def call(x, y, **more):
+        settings = {"directions": 4, "rng": 0, "reduction": reduction, **options, **more}
+        return divergence(x, y, x_weights=tensors.array(weights), **settings)
+
+    values = tensors.numpy(call(tensors.array(x), tensors.array(y)))
+    _, gradients = tensors.value_and_gradients(lambda x, y: (call(x, y) * tensors.array(shares)).sum(), x, y)
+    for item in np.ndindex(2, 2):
+        value, expected = tensors.value_and_gradients(
+            lambda x, y, item=item: (call(x, y, tol=1e-6) * tensors.array(shares[item])).sum(),
+            x[item],
+            y[item],
+        )
+        assert (values[item] * shares[item]).sum() == pytest.approx(value, rel=2e-4)
+        for found, own in zip(gradients, expected, strict=True):
+            assert np.linalg.norm(found[item] - own) <= 5e-3 * np.linalg.norm(own)
+
+
+@pytest.mark.parametrize("divergence", [ss.sliced_wasserstein, ss.sliced_mmd, ss.sliced_sinkhorn])
+def test_on_the_line_one_direction_stands_for_all(tensors, divergence, rng):
+    x, y = rng.exponential(size=40), rng.normal(size=30)
+    found, expected = (
+        tensors.value_and_gradients(lambda x, y, own=own: divergence(x, y, sigma=0.3, directions=own), x, y)
+        for own in (128, [[1.0], [-1.0]])
+    )
+    assert found[0] == pytest.approx(expected[0], rel=1e-4)
+    np.testing.assert_allclose(np.hstack(found[1]), np.hstack(expected[1]), atol=1e-4)
+    assert divergence(x, y, directions=5, reduction="none").shape == (5,)
+
+
+def test_a_long_batch_keeps_the_digits_of_each_item(rng):
+    x = rng.normal(size=(300, 50, 4)).astype(np.float32)
+    y = x + np.geomspace(1e-6, 1, 300, dtype=np.float32)[:, None, None]
+    expected = [
+        ss.sliced_wasserstein(*pair, directions=32, rng=0) for pair in np.float64([x, y]).swapaxes(0, 1)
+    ]
+    np.testing.assert_allclose(ss.sliced_wasserstein(x, y, directions=32, rng=0), expected, rtol=1e-4)
+    x[217, 3, 1] = np.nan
+    with pytest.raises(ValueError, match=r"x contains NaN, first at index \[217, 3, 1\]"):
+        ss.sliced_wasserstein(x, y, directions=32)
+
+
 @pytest.mark.parametrize("sigma", [0, 1])
 def test_many_directions_go_in_blocks(tensors, sigma):
     x, y, a, b = hard_pair("shifted", 6, 3)

@@ -40,3 +40,16 @@ def test_the_default_bandwidth_is_the_mean_distance(rng):
     assert ss.mmd(x, y) == pytest.approx(
         ss.mmd(x, y, bandwidth=reference.cost_matrix(pooled, pooled, 1).mean())
     )
+
+
+@pytest.mark.parametrize(("options", "kernel"), KERNELS)
+def test_many_dimensions(kernels, options, kernel, rng):
+    x, y = 0.1 * rng.normal(size=(200, 260)), 0.12 * rng.normal(size=(30, 260))
+    y[0] = x[0]
+
+    def exact(x, y):
+        return reference.mmd(x, y, np.ones(200), np.ones(30), kernel)
+
+    value, gradients = kernels.value_and_gradients(lambda x, y: ss.mmd(x, y, **options), x, y)
+    assert value == pytest.approx(exact(x, y))
+    np.testing.assert_allclose(*reference.directional_check(exact, (x, y), gradients, rng), rtol=1e-4)

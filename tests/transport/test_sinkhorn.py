@@ -219,3 +219,14 @@ def test_few_sources_against_many_targets(rho, rng):
     assert abs(found.plan() - turned.plan().T).sum() < 1e-3
     with pytest.raises(ss.ConvergenceError):
         ss.sinkhorn(x, y, reg=0.05, rho=rho, max_iter=2)
+
+
+def test_padding_with_empty_columns_changes_nothing(kernels, rng):
+    x, y = rng.normal(size=(40, 3)), rng.normal(size=(50, 3))
+    padded = (np.pad(z, [(0, 0), (0, 300)]) for z in (x, y))
+    narrow, wide = (
+        kernels.value_and_gradients(lambda x, y: ss.sinkhorn_divergence(x, y, reg=0.5, tol=1e-7), *pair)
+        for pair in ((x, y), padded)
+    )
+    assert wide[0] == pytest.approx(narrow[0])
+    np.testing.assert_allclose(np.vstack(wide[1])[:, :3], np.vstack(narrow[1]), atol=1e-6)

@@ -16,6 +16,8 @@ Compute: TypeAlias = Callable[..., tuple[Array, Arrays]]
 
 # Compiled graphs can hold a name but not a function.
 _COMPUTE: dict[str, Compute] = {}
+# Quicker ways through a whole batch. Each takes what its job's function does, and may decline with None.
+BATCHED: dict[str, Callable[..., tuple[Array, Arrays] | None]] = {}
 
 # How many OpenMP threads the calling framework keeps on the CPU; None if it keeps none.
 framework_threads: ContextVar[int | None] = ContextVar("framework_threads", default=None)
@@ -74,12 +76,14 @@ def run(job: Job, inputs: Arrays, cotangent: Array | None, wanted: Wanted) -> tu
     compute, options = _COMPUTE[job.name], dict(job.options)
     if first.ndim == 2:
         output, gradients = compute(inputs, cotangent, wanted, **options)
-        return xp.astype(xp.asarray(output), first.dtype), gradients
+        return xp.asarray(output, dtype=first.dtype, copy=True), gradients
 
     sizes = [output_shape(job, inputs), *(array.shape for array in itertools.compress(inputs, wanted))]
     require_memory(
         sum(map(math.prod, sizes)) * first.itemsize, "the results for this batch", "use a smaller batch"
     )
+    if job.name in BATCHED and (found := BATCHED[job.name](inputs, cotangent, wanted, **options)):
+        return found
 
     def empty(shape: tuple[int, ...], source: Array) -> Array:
         return xp.empty(shape, dtype=source.dtype, device=source.device)

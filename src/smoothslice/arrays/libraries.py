@@ -10,17 +10,19 @@ from smoothslice.arrays import numpy_bridge
 
 def library_of(value: Any) -> str | None:
     """The library that owns an array or generator; None for lists, numbers and data frames."""
+    if value is None or isinstance(value, np.ndarray):
+        return None if value is None else "NumPy"
     if "torch" in sys.modules:
         import torch
 
-        if isinstance(value, torch.Tensor | torch.Generator):
+        if isinstance(value, (torch.Tensor, torch.Generator)):
             return "PyTorch"
     if "jax" in sys.modules:
         import jax
 
         if isinstance(value, jax.Array):
             return "JAX"
-    return "NumPy" if isinstance(value, np.ndarray) else None
+    return None
 
 
 def bridge_for(library: str | None) -> Any:

@@ -13,7 +13,7 @@ _constants: dict[Any, Array] = {}
 
 
 def namespace(array: Array) -> Any:
-    if isinstance(array, np.ndarray | np.generic):
+    if isinstance(array, (np.ndarray, np.generic)):
         return np
     from array_api_compat import array_namespace
 
@@ -91,6 +91,8 @@ def join_rows(parts: Sequence[Any]) -> Any:
 def split(whole: int | slice, most: int) -> list[slice]:
     """Cut a slice, or range(whole), into the fewest near-equal slices of at most `most`."""
     start, length = (whole.start, whole.stop - whole.start) if isinstance(whole, slice) else (0, whole)
+    if 0 < length <= most:
+        return [slice(start, start + length)]
     count = -(-length // max(1, most))
     return [
         slice(start + length * part // count, start + length * (part + 1) // count) for part in range(count)

@@ -7,7 +7,7 @@ from typing import Any
 
 def number(name: str, value: Any, *, low: float, high: float = math.inf, above: bool = False) -> float:
     """A finite real number from `low` (exclusive with `above`) to `high`."""
-    if isinstance(value, bool) or not isinstance(value, int | float | numbers.Real):
+    if isinstance(value, bool) or not isinstance(value, (int, float, numbers.Real)):
         raise TypeError(f"{name} must be a plain number, not {type(value).__name__}")
     value = value if type(value) is float else float(value)  # float() would fix a symbolic number
     if not ((value > low if above else value >= low) and value <= high and value < math.inf):
@@ -23,7 +23,7 @@ def positive_or_none(name: str, value: Any) -> float | None:
 
 
 def count(name: str, value: Any) -> int:
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+    if isinstance(value, bool) or not isinstance(value, (int, numbers.Integral)):
         raise TypeError(f"{name} must be a whole number, not {type(value).__name__}")
     if int(value) < 1:
         raise ValueError(f"{name} must be at least 1; got {value}")

@@ -62,6 +62,8 @@ def as_points(name: str, sample: Array) -> Array:
 def _common_batch(batches: dict[str, tuple[int, ...]]) -> tuple[int, ...]:
     common: tuple[int, ...] = ()
     for name, batch in batches.items():
+        if not batch:
+            continue
         rank = max(len(common), len(batch))
         pairs = list(
             zip((1,) * (rank - len(common)) + common, (1,) * (rank - len(batch)) + batch, strict=True)
@@ -74,7 +76,7 @@ def _common_batch(batches: dict[str, tuple[int, ...]]) -> tuple[int, ...]:
 
 def one_library(given: dict[str, Any]) -> tuple[Any, Array | None]:
     """The bridge for all the arguments, and one of them that has a device."""
-    owners = [(name, library_of(value)) for name, value in given.items() if library_of(value) is not None]
+    owners = [pair for pair in [(name, library_of(value)) for name, value in given.items()] if pair[1]]
     lead, library = owners[0] if owners else ("x", None)
     for name, owner in owners:
         if owner != library:
@@ -147,7 +149,8 @@ def check_collection(name: str, arrays: Any, weights: Any) -> tuple[Any, list[Ar
 def sorted_pilot(x: Array, y: Array) -> Array:
     """A few evenly spaced rows of both samples, with each column sorted."""
     xp = namespace(x)
-    return xp.sort(xp.concat([z[:: -(-z.shape[0] // _PILOT_ROWS)] for z in (x, y)], axis=0), axis=0)
+    rows = [z[..., :: -(-z.shape[-2] // _PILOT_ROWS), :] for z in (x, y)]
+    return xp.sort(xp.concat(rows, axis=-2), axis=-2)
 
 
 def check_finite(name: str, array: Array) -> None:

@@ -1,5 +1,6 @@
 """PyTorch tensors, under autograd, `torch.func` and `torch.compile`."""
 
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -58,7 +59,7 @@ def dtypes(x: Array, y: Array) -> tuple[Any, Any]:
 
 
 def cast(array: Array, dtype: Any) -> Array:
-    return array.to(dtype)
+    return array if array.dtype == dtype else array.to(dtype)
 
 
 def constant(array: Array) -> Array:
@@ -147,6 +148,10 @@ class _Job(torch.autograd.Function):
         mapped = [_mapped(info, array, dim) for array, dim in zip(arrays, in_dims[1:], strict=True)]
         outputs = _Job.apply(request, *mapped)
         return outputs, (0,) * len(outputs)
+
+
+# PyTorch would otherwise work this out on every call.
+_Job.forward.__signature__ = inspect.signature(_Job.forward)  # type: ignore[attr-defined]
 
 
 def _mapped(info: Any, array: Array, dim: int | None) -> Array:

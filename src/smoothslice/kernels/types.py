@@ -37,6 +37,7 @@ class Projection:
 
     `weights` are float64 of sum 1, or None if uniform. The `centre` is subtracted first, so that an offset
     costs no digits. The slices have the dtype of `directions`, and with `keep` none is computed twice.
+    On the CPU the sample may be a stack (items, n, d), whose rows are each item's slices in turn.
     """
 
     def __init__(
@@ -48,34 +49,43 @@ class Projection:
         keep: bool = False,
     ) -> None:
         self.sample, self.weights, self.centre, self.directions = sample, weights, centre, directions
+        self.rows, self.size = math.prod(sample.shape[:-2]) * directions.shape[0], sample.shape[-2]
         self.keeps = keep
         self._kept: dict[int, Array] | None = {} if keep else None
         self._squares: dict[int, Array] = {}
 
     def centred(self, points: slice) -> Array:
         xp = namespace(self.sample)
-        block = xp.astype(self.sample[points], self.directions.dtype, copy=False)
+        block = xp.astype(self.sample[..., points, :], self.directions.dtype, copy=False)
         return block if self.centre is None else block - xp.astype(self.centre, block.dtype)
 
     def block(self, points: slice, out: Array | None = None) -> Array:
         if self._kept and points.start in self._kept:
             return self._kept[points.start]
         xp, entries = namespace(self.sample), self.centred(points)
-        slices = xp.matmul(self.directions, entries.T, out=out)
+        out = None if out is None else self.by_item(out)
+        product = xp.multiply if entries.shape[-1] == 1 else xp.matmul  # BLAS is slow at outer products
+        slices = product(self.directions, entries.mT, out=out).reshape(self.rows, -1)
         if points.start not in self._squares:  # checked here, while the block is in the cache
             if xp is np and not entries.flags.c_contiguous:  # flattening would transpose it
-                self._squares[points.start] = np.einsum("ij,ij->", entries, entries)
+                squares = np.einsum("...ij,...ij->...", entries, entries)
             else:
-                self._squares[points.start] = (flat := entries.reshape(-1)) @ flat
-            if not expect(self._squares[points.start] < math.inf):
+                squares = xp.vecdot(flat := entries.reshape(*entries.shape[:-2], -1), flat)
+            if not expect(squares < math.inf):
                 raise NotFinite
+            self._squares[points.start] = squares
         if self._kept is not None:
             self._kept[points.start] = slices
         return slices
 
-    def magnitude(self) -> float:
-        """The root mean square of the centred entries, once every block has been computed."""
-        return math.sqrt(math.fsum(self._squares.values()) / math.prod(self.sample.shape))
+    def by_item(self, rows: Array) -> Array:
+        """A view of (rows, k), with a leading axis if the sample has one."""
+        return rows if self.sample.ndim == 2 else rows.reshape(self.sample.shape[0], -1, rows.shape[1])
+
+    def magnitude(self) -> Array:
+        """The root mean square of each item's centred entries, once every block has been computed."""
+        total: Array = sum(np.float64(self._squares[start]) for start in sorted(self._squares))
+        return (total / math.prod(self.sample.shape[-2:])) ** 0.5
 
 
 class Cells(NamedTuple):

@@ -90,7 +90,7 @@ class Streamed:
     ) -> None:
         """`scale` is a rough width of the slices, outliers and gaps aside. It affects only the speed."""
         self.kernels, self.projection, self.scale, self.needs = kernels, projection, scale, needs
-        self.rows, self.size = projection.directions.shape[0], projection.sample.shape[0]
+        self.rows, self.size = projection.rows, projection.size
         self.beside, self.first_row = projection.directions, first_row
 
     def sorted(self) -> Sorted:

@@ -21,6 +21,7 @@ class Mmd(NamedTuple):
     tol: float
     bandwidth: float | None
     unbiased: bool
+    each: bool  # whether tol holds for each row, or only for their sum
     cost: float = 20
 
     def __call__(self, x: Measure, y: Measure) -> Outcome:
@@ -82,7 +83,7 @@ class Mmd(NamedTuple):
         resolution = math.ceil(0.3 * min(self.tol, 1e-4) ** (-1 / 3))
         reach = math.sqrt(14 - 2 * math.log(self.tol))
         spread = Spread(x, y, deviation / resolution)
-        needed = spread.resolution_needed(resolution, self.tol)
+        needed = spread.resolution_needed(resolution, self.tol, self.each)
         # The unbiased form subtracts the exact peak from lattice sums, which narrow samples bring near it.
         if self.unbiased and (narrowness := resolution / spread.deviation()) > 3:
             needed = max(needed, math.ceil(resolution * math.sqrt(narrowness / 2)))

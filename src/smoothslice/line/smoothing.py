@@ -123,17 +123,20 @@ class Spread:
         (_, x), (_, y) = self._means_and_variances()
         return math.sqrt(max(1e-6, float(namespace(x).min(x + y))))
 
-    def resolution_needed(self, resolution: Any, tol: float) -> Any:
+    def resolution_needed(self, resolution: Any, tol: float, each: bool) -> Any:
         """More than `resolution` if the samples fit inside a cell, and differ in width more than in mean.
 
-        The spline gets such a difference right only to second order.
+        The spline gets such a difference right only to second order. With `each`, one such row is enough.
         """
-        if not speculating() and max(binned.cells.index.shape[1] for _, binned in self._sides) > _FEW_CELLS:
-            return resolution
+        for _, ((index, _), _) in self._sides:
+            if not speculating() and index.shape[1] > _FEW_CELLS:
+                spreads = index[:, _FEW_CELLS] > index[:, _FEW_CELLS - 1]  # padding repeats an index
+                if spreads.all() or not each:
+                    return resolution
         (x_mean, x_variance), (y_mean, y_variance) = self._means_and_variances()
-        widths = (x_variance + y_variance < 1) * (x_variance - y_variance) / resolution
-        means = x_mean - y_mean
-        if expect(0.3 * (widths @ widths) <= tol * resolution**2 * (means @ means), recoverable=True):
+        errors = 0.3 * ((x_variance + y_variance < 1) * (x_variance - y_variance) / resolution) ** 2
+        allowed = tol * resolution**2 * (x_mean - y_mean) ** 2
+        if expect(errors <= allowed if each else errors.sum() <= allowed.sum(), recoverable=True):
             return resolution
         return max(resolution, math.ceil(min(2 * resolution / self.deviation(), 0.8 / math.sqrt(tol))))
 

@@ -91,10 +91,8 @@ class Wasserstein(NamedTuple):
             return Outcome(value, *variations)
 
         spread = Spread(x, y, per_row(step, x))
-        if (
-            self.p != 2
-            and (needed := spread.resolution_needed(gaussian.resolution, self.tol)) > gaussian.resolution
-        ):
+        needed = 0 if self.p == 2 else spread.resolution_needed(gaussian.resolution, self.tol, self.each)
+        if needed > gaussian.resolution:
             gaussian, step = Gaussian(needed, FULL_REACH), self.sigma / needed
             spread = Spread(x, y, per_row(step, x))
         length = spread.length(gaussian)

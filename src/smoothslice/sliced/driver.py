@@ -1,7 +1,10 @@
 """The one driver: project two samples, apply a divergence on the line, and pull its variation back."""
 
+import itertools
 from collections.abc import Callable
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from smoothslice.arrays.errors import require_memory
 from smoothslice.arrays.namespace import Array, as_float64, namespace, split
@@ -27,9 +30,15 @@ class Noise(NamedTuple):
     sigma: float
     seed: Array
 
+    def add_to(self, points: Array, kernels: Kernels, side: int, first_row: int) -> None:
+        kernels.add_noise(points, self.seed, 1 + side, first_row, self.sigma)
+
 
 class Driver:
-    """Evaluates `divergence` on every slice, and adds the gradient of a weighted sum of them to the sides."""
+    """Evaluates `divergence` on every slice, and adds the gradient of a weighted sum of them to the sides.
+
+    The samples may be small stacks (items, n, d) that fit one block, if only their own gradients are wanted.
+    """
 
     def __init__(
         self,
@@ -49,8 +58,8 @@ class Driver:
             )
             for side in sides
         ]
-        self.magnitude = 0.0  # of a centred entry, known after a run in float32
-        self.size = sum(side.sample.shape[0] for side in sides)
+        self.magnitude: Array = 0.0  # of a centred entry, known after a run in float32
+        self.size = sides[0].sample.shape[-2] + sides[1].sample.shape[-2]
 
     def run(self, directions: Array, shares: Callable[[slice, Array], Array], streams: bool) -> Array:
         """The value on each direction. `shares(rows, values)` gives those rows' weights in the sum."""
@@ -79,7 +88,7 @@ class Driver:
         ]
         value, *variations = route(projections, rows.start)
         if directions.dtype != value.dtype:
-            self.magnitude = max(projection.magnitude() for projection in projections)
+            self.magnitude = np.maximum(*(projection.magnitude() for projection in projections))
         if any(map(any, self.needs)):
             weights = shares(rows, value)
             for side, projection, variation in zip(self.sides, projections, variations, strict=True):
@@ -98,6 +107,13 @@ class Driver:
     def _sorted(self, projections: list[Projection], first_row: int) -> Outcome:
         kernels, xp = self.kernels, namespace(projections[0].sample)
         slices = [self._project(projection) for projection in projections]
+        noise = self.noise
+        if noise is not None and projections[0].sample.ndim > 2:  # the items of a batch share their draws
+            for number, (projection, points) in enumerate(zip(projections, slices, strict=True)):
+                stacked = projection.by_item(points)
+                noise.add_to(draws := xp.zeros_like(stacked[0]), kernels, number, first_row)
+                stacked += draws
+            noise = None
         # A slope takes the place of the point that it belongs to.
         variations = [
             Variation(
@@ -107,22 +123,25 @@ class Driver:
             for points, needs in zip(slices, self.needs, strict=True)
         ]
 
+        def in_order(number: int, rows: slice) -> tuple[Sorted, Array]:
+            side, needs, points = self.sides[number], self.needs[number], slices[number][rows]
+            if noise is not None:
+                noise.add_to(points, kernels, number, first_row + rows.start)
+            points, order = kernels.sort(
+                points, any(needs) or side.weights is not None, side.sample.dtype == xp.float32
+            )
+            weights = None if side.weights is None else kernels.permute(side.weights, order)
+            return Sorted(kernels, points, weights, needs, first_row + rows.start), order
+
         def compare(rows: slice) -> Array:
-            measures, orders = [], []
-            for number, (side, needs) in enumerate(zip(self.sides, self.needs, strict=True)):
-                points = slices[number][rows]
-                if self.noise is not None:
-                    kernels.add_noise(
-                        points, self.noise.seed, 1 + number, first_row + rows.start, self.noise.sigma
-                    )
-                points, order = kernels.sort(
-                    points, any(needs) or side.weights is not None, side.sample.dtype == xp.float32
-                )
-                weights = None if side.weights is None else kernels.permute(side.weights, order)
-                measures.append(Sorted(kernels, points, weights, needs, first_row + rows.start))
-                orders.append(order)
-            value, *found = self.divergence(*measures)
-            for parts, order, targets in zip(found, orders, variations, strict=True):
+            # With a single slice, only the two sides can go in parallel.
+            each = 2 * self.size if len(slices[0]) == 1 else 0
+            sides = kernels.map_groups(
+                lambda pair: [in_order(k, rows) for k in range(pair.start, pair.stop)], 2, each
+            )
+            (x, x_order), (y, y_order) = itertools.chain(*sides)
+            value, *found = self.divergence(x, y)
+            for parts, order, targets in zip(found, (x_order, y_order), variations, strict=True):
                 for part, target in zip(parts, targets, strict=True):
                     if target is not None:
                         kernels.unsort(part, order, target[rows])
@@ -137,8 +156,9 @@ class Driver:
     def _project(self, projection: Projection) -> Array:
         directions = projection.directions
         xp = namespace(directions)
-        shape = (directions.shape[0], projection.sample.shape[0])
-        slices = xp.empty(shape, dtype=directions.dtype, device=directions.device)
+        slices = xp.empty(
+            (projection.rows, projection.size), dtype=directions.dtype, device=directions.device
+        )
 
         def fill(blocks: list[slice]) -> None:
             for block in blocks:
@@ -154,7 +174,7 @@ class Driver:
             return
         xp = namespace(shares)
         dtype = projection.directions.dtype
-        masses = shares[:, None] / (side.sample.shape[0] if side.weights is None else 1)
+        masses = projection.by_item(shares[:, None]) / (projection.size if side.weights is None else 1)
         scaled = xp.astype(masses * projection.directions, dtype)
 
         def pull(blocks: list[slice]) -> Array:
@@ -165,7 +185,7 @@ class Driver:
                     if side.weights is not None:
                         slope = slope * xp.astype(side.weights[block], dtype)
                     if side.sample_gradient is not None:
-                        side.sample_gradient[block] += slope.T @ scaled
+                        side.sample_gradient[..., block, :] += projection.by_item(slope).mT @ scaled
                     if self.directions_gradient is not None:
                         turn = turn + masses * (slope @ projection.centred(block))
                 if side.weights_gradient is not None:

@@ -54,7 +54,12 @@ def flow(
     # Rows beyond a release's radius would be clamped, and so have no gradient to bring them in.
     request = request._replace(held=tuple(h and (h[0], h[1] and 1e300, h[2]) for h in request.held))
     samples, count = request.samples, options.count("steps", steps)
-    settings = (*request.settings(), ("base", divergence), ("steps", count), *chosen.items())
+    settings = (
+        *request.without_repeats().settings(),
+        ("base", divergence),
+        ("steps", count),
+        *chosen.items(),
+    )
     job = Job("flowed", settings, tuple(samples.x.shape[-2:]))
     fixed = tuple([None if array is None else samples.bridge.constant(array) for array in request.inputs()])
     moved = samples.result(samples.bridge.call(job, fixed))

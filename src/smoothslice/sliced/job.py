@@ -57,13 +57,13 @@ class Problem:
         self.survey = Survey(x, y, centred=centred and not any(held))
         self.weights = [normalise_weights("x_weights", x_weights), normalise_weights("y_weights", y_weights)]
         if directions is None:
-            self.directions = draw(count, x.shape[1], default_kind(x.shape[1]), seed, x)
+            self.directions = draw(count, x.shape[-1], default_kind(x.shape[-1]), seed, x)
         else:
             self.directions, self._lengths = normalise(directions)
         self.noise = Noise(sigma, seed) if smoothing == "sampled" and sigma > 0 else None
         self.sigma = 0.0 if self.noise else sigma  # what is left to convolve by
         self._sums: list[Array] = []
-        self.round_off = 0.0  # of a point in the last evaluation's slices, if they were float32
+        self.round_off: Array = 0.0  # of a point in the last evaluation's slices, if they were float32
 
     def evaluate(
         self,
@@ -116,7 +116,7 @@ class Problem:
             ) / self._lengths
         for gradient in sums:
             if gradient is not None and factor is not None:
-                gradient *= factor
+                gradient *= factor[..., None, None] if factor.ndim else factor
         pairs = zip(sums, self.inputs, strict=True)
         return tuple(None if g is None else xp.astype(g, array.dtype, copy=False) for g, array in pairs)
 
@@ -139,27 +139,32 @@ def sliced(
     xp, power = namespace(x), settings.get("p", 2.0)
 
     def shares(rows: slice, values: Array) -> Array:
-        share = as_float64(cotangent[rows]) if reduction == "none" else xp.full_like(values, 1 / count)
+        share = (
+            as_float64(cotangent[..., rows].reshape(-1))
+            if reduction == "none"
+            else xp.full_like(values, 1 / count)
+        )
         return xp.where(values != 0, share, 0.0)  # equal measures have no gradient, whatever round-off says
 
     with kernels_for(x).session():
         problem = Problem(inputs, wanted, count, sigma, smoothing, held=held)
-        if base == "wasserstein":
-            settings["each"] = reduction == "none"
+        if base != "sinkhorn":  # which always meets tol on each row
+            settings["each"] = reduction == "none" or x.ndim > 2
         divergence = _DIVERGENCES[base](sigma=problem.sigma, **settings)
         streams = sigma > 0 or base == "mmd"
         # Near p = 1 the gradient is a sign, which round-off can flip.
         single = base == "wasserstein" and (power == 2 or not any(wanted))
         single = single and problem.kernels.SINGLE_PRECISION and x.dtype == xp.float32 and not any(held)
-        values = problem.evaluate(divergence, shares, streams=streams, single=single)
-        if problem.round_off:  # is the distance long enough to have outweighed the round-off?
-            distance = float(xp.min(values) if reduction == "none" else xp.mean(values)) ** (1 / power)
-            averaging = min(3, math.sqrt(min(x.shape[0], y.shape[0])) / (4 * power))
-            if problem.round_off > settings["tol"] * averaging * distance:
-                values = problem.evaluate(divergence, shares, streams=streams)
+        shape = (*x.shape[:-2], count)
+        values = problem.evaluate(divergence, shares, streams=streams, single=single).reshape(shape)
+        if single:  # is the distance long enough to have outweighed the round-off?
+            distance = (values.min(-1) if reduction == "none" else values.sum(-1) / count) ** (1 / power)
+            averaging = min(3, math.sqrt(min(x.shape[-2], y.shape[-2])) / (4 * power))
+            if (problem.round_off > settings["tol"] * averaging * distance).any():
+                values = problem.evaluate(divergence, shares, streams=streams).reshape(shape)
         if reduction == "none":
             return values, problem.gradients()
-        value, factor = xp.mean(values), cotangent
+        value, factor = values.sum(-1) / count, cotangent
         if reduction == "root":
             mean, value = value, xp.where(value > 0, value, 0.0) ** (1 / power)
             factor = value / xp.where(mean > 0, mean, 1.0) / power * (1.0 if cotangent is None else cotangent)

@@ -58,7 +58,9 @@ def max_sliced_wasserstein(
         raise TypeError("max_sliced_wasserstein needs rows: a sketch holds only its own directions")
     request = check_request(x, y, sigma, directions, rng, x_weights, y_weights, "exact", tol, reduction)
     power, samples = options.number("p", p, low=1), request.samples
-    job = Job("best_direction", (*request.settings(), ("p", power)), (1, samples.x.shape[-1]))
+    job = Job(
+        "best_direction", (*request.without_repeats().settings(), ("p", power)), (1, samples.x.shape[-1])
+    )
     fixed = tuple([None if array is None else samples.bridge.constant(array) for array in request.inputs()])
     best = samples.bridge.call(job, fixed)
     value = request._replace(directions=best, direction_count=1).evaluate("wasserstein", p=power)

@@ -3,10 +3,11 @@
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from smoothslice.arrays import options
-from smoothslice.arrays.job import Arrays, Job
+from smoothslice.arrays.job import BATCHED, Arrays, Job
 from smoothslice.arrays.namespace import Array
 from smoothslice.arrays.samples import Samples, check_samples, real_array
 from smoothslice.line.held import Holding
+from smoothslice.sliced.batches import sliced_batch
 from smoothslice.sliced.job import sliced
 from smoothslice.sliced.stand_in import StandIn, check_stand_ins, pack_samples
 
@@ -14,6 +15,7 @@ Smoothing: TypeAlias = Literal["exact", "sampled"]
 Reduction: TypeAlias = Literal["mean", "root", "none"]
 
 LEAST_TOL = 1e-8
+BATCHED[sliced.__name__] = sliced_batch
 
 
 class Request(NamedTuple):
@@ -30,7 +32,7 @@ class Request(NamedTuple):
     def inputs(self) -> Arrays:
         """Those of the `sliced` job. A generator advances only if something is drawn from it."""
         samples = self.samples
-        draws = self.directions is None or (self.smoothing == "sampled" and self.sigma > 0)
+        draws = self.directions is None or self._adds_noise()
         seed = samples.bridge.seed(self.rng, samples.x, samples.y) if draws else None
         return (
             samples.x,
@@ -57,8 +59,21 @@ class Request(NamedTuple):
             for z, held in zip((self.samples.x, self.samples.y), self.held, strict=True)
         ]
 
+    def without_repeats(self) -> "Request":
+        """On the line there are only two directions, and the built-in divergences agree on them."""
+        alike = self.directions is None and self.samples.x.shape[-1] == 1 and not self._adds_noise()
+        return self._replace(direction_count=1) if alike and self.reduction != "none" else self
+
+    def _adds_noise(self) -> bool:
+        return self.smoothing == "sampled" and self.sigma > 0
+
     def evaluate(self, base: str, **settings: Any) -> Array:
-        chosen = (*self.settings(), ("base", base), ("reduction", self.reduction), *settings.items())
+        chosen = (
+            *self.without_repeats().settings(),
+            ("base", base),
+            ("reduction", self.reduction),
+            *settings.items(),
+        )
         # Sinkhorn's solver and the unbiased MMD must look at their data before they go on.
         speculates = base != "sinkhorn" and not settings.get("unbiased") and not any(self.held)
         job = Job(

@@ -10,7 +10,7 @@ from smoothslice.arrays.samples import Samples, check_samples
 from smoothslice.kernels import kernels_for
 from smoothslice.transport.problem import Problem, first_variation, require_convergence
 from smoothslice.transport.sinkhorn import MAX_ITER, cost_options
-from smoothslice.transport.solver import Solution, solve, solve_symmetric
+from smoothslice.transport.solver import solve, solve_symmetric
 
 _FINEST_TOL = 1e-9
 
@@ -72,10 +72,17 @@ def cloud_divergence(
             )
 
         # The value's error is about reg times the marginals' error squared, and must be below tol * value.
-        fine, start = tol, None
+        fine, start, sides = tol, None, [k for k in range(2) if wanted[k] or wanted[2 + k]]
+        masses = [float(w.sum()) for w in weights]
+        size = entropy.reg * sum(masses) / 2
         while True:
-            value, own, across = _three_problems(problem, fine, max_iter, start)
-            size = entropy.reg * float(xp.sum(problem.a) + xp.sum(problem.b)) / 2
+            own = [_to_itself(problem, k, fine, max_iter, wanted) for k in range(2)]
+            geometry = problem.geometry(fine)
+            across = solve(
+                geometry, *weights, entropy, tol=fine, max_iter=max_iter, scale=problem.scale, start=start
+            )
+            value = require_convergence(across, fine).value - (own[0][0] + own[1][0]) / 2
+            value += entropy.reg * (masses[0] - masses[1]) ** 2 / 2
             needed = max(
                 _FINEST_TOL,
                 min(0.3 * math.sqrt(tol * abs(value) / size), tol * math.sqrt(100 * abs(value) / size)),
@@ -84,51 +91,30 @@ def cloud_divergence(
             if fine <= needed and round_off <= tol * abs(value):
                 break
             fine, start = min(needed, 9e-6), across.g
-
+            geometry.release()
         parts: list[Array] = [None] * 4
-        for side, potential in enumerate((across.g, across.f)):
-            if wanted[side] or wanted[2 + side]:
-                ours, theirs = points[side], points[1 - side]
-                pull, gain = first_variation(
-                    problem.geometry(fine, (ours, theirs)),
-                    entropy,
-                    weights[side],
-                    (potential, weights[1 - side]),
-                    wanted[side],
-                )
-                push, loss = first_variation(
-                    problem.geometry(fine, (ours, ours)),
-                    entropy,
-                    weights[side],
-                    (own[side].g, weights[side]),
-                    wanted[side],
-                )
-                parts[side], parts[2 + side] = None if pull is None else pull - push, gain - loss
+        for k in sides:
+            other = (across.f if k else across.g), weights[1 - k]
+            pull, gain = first_variation(
+                geometry.transposed() if k else geometry, entropy, weights[k], other, wanted[k]
+            )
+            _, push, loss = own[k]
+            parts[k], parts[2 + k] = None if pull is None else pull - push, gain - loss
         return like(max(value, 0.0) if problem.p <= 2 else value, problem.a), problem.gradients(
             wanted, parts, cotangent
         )
 
 
-def _three_problems(
-    problem: Problem, tol: float, max_iter: int, start: Array | None
-) -> tuple[float, list[Solution], Solution]:
-    entropy, a, b = problem.entropy, problem.a, problem.b
-    own = [
-        require_convergence(
-            solve_symmetric(problem.geometry(tol, (z, z)), w, entropy, tol=tol, max_iter=max_iter), tol
-        )
-        for z, w in ((problem.x, a), (problem.y, b))
-    ]
-    across = solve(
-        problem.geometry(tol), a, b, entropy, tol=tol, max_iter=max_iter, scale=problem.scale, start=start
-    )
-    mass_gap = float(problem.xp.sum(a) - problem.xp.sum(b))
-    value = (
-        require_convergence(across, tol).value
-        - (own[0].value + own[1].value) / 2
-        + entropy.reg * mass_gap**2 / 2
-    )
-    return value, own, across
+def _to_itself(
+    problem: Problem, side: int, tol: float, max_iter: int, wanted: Wanted
+) -> tuple[float, Array, Array]:
+    """The value of one side's transport to itself, and its first variation if that is wanted."""
+    points, weights, entropy = (problem.x, problem.y)[side], (problem.a, problem.b)[side], problem.entropy
+    geometry = problem.geometry(tol, (points, points))
+    found = require_convergence(solve_symmetric(geometry, weights, entropy, tol=tol, max_iter=max_iter), tol)
+    if not (wanted[side] or wanted[2 + side]):
+        return found.value, None, None
+    return found.value, *first_variation(geometry, entropy, weights, (found.g, weights), wanted[side])
 
 
 @register

@@ -21,6 +21,7 @@ class _Stored(NamedTuple):
     top: Array
     bias: Array
     sharpness: float
+    has_empty_columns: bool
 
 
 class Geometry:
@@ -43,6 +44,10 @@ class Geometry:
         """sum_j plan_ij d cost_ij / d source_i."""
         raise NotImplementedError
 
+    def _stored_average(self, bias: Array, sharpness: float, slope: bool) -> Averages | None:
+        """As `average`, where products with the stored kernel are enough."""
+        return None
+
     def sweep(self, bias: Array, sharpness: float, log_mass: Array, exponent: float) -> tuple[Array, Array]:
         """Both half-steps in one pass over the kernel.
 
@@ -50,22 +55,16 @@ class Geometry:
         exp(log_mass_i + exponent * L_i).
         """
         xp, kernels, (n, m) = self._xp, self.kernels, self.shape
-        stored, shift, scaling = self._stored, 0.0, xp.ones(m, dtype=self.dtype, device=self._device)
-        fresh = stored is None or stored.sharpness != sharpness
-        if stored is not None and not fresh:
-            change = xp.where(bias > -math.inf, bias - stored.bias, bias)
-            shift = float(xp.max(change))
-            fresh = (
-                not shift - float(xp.min(xp.where(bias > -math.inf, change, shift))) < _DRIFT[self._itemsize]
-            )
-            shift, scaling = (
-                (0.0, scaling) if fresh else (shift, xp.astype(xp.exp(change - shift), self.dtype))
-            )
+        stored, rescaling = self._stored, self._rescaling(bias, sharpness)
+        fresh = rescaling is None
+        shift, scaling = rescaling or (0.0, xp.ones(m, dtype=self.dtype, device=self._device))
         if fresh and n * m * self._itemsize <= _STORED_BYTES:
             kernel = (
                 xp.empty((n, m), dtype=self.dtype, device=self._device) if stored is None else stored.kernel
             )
-            self._stored = stored = _Stored(kernel, xp.empty_like(log_mass), bias, sharpness)
+            self._stored = stored = _Stored(
+                kernel, xp.empty_like(log_mass), bias, sharpness, bool(bias.min() == -math.inf)
+            )
         log_sums = xp.empty_like(log_mass)
 
         def task(group: slice) -> Array:
@@ -82,7 +81,21 @@ class Geometry:
                 )
             return columns
 
-        return log_sums, sum(kernels.map_groups(task, n, m * (1.5 if fresh else 0.15))) * scaling
+        first, *others = kernels.map_groups(task, n, m * (1.5 if fresh else 0.15))
+        return log_sums, sum(others, first) * scaling
+
+    def _rescaling(self, bias: Array, sharpness: float) -> tuple[float, Array] | None:
+        """A log factor and a scaling of the columns that turn the stored kernel into this one."""
+        xp, stored = self._xp, self._stored
+        if stored is None or stored.sharpness != sharpness:
+            return None
+        change = present = bias - stored.bias
+        if stored.has_empty_columns:
+            change, present = xp.where(bias > -math.inf, change, bias), change[bias > -math.inf]
+        shift = float(present.max())
+        if not shift - float(present.min()) < _DRIFT[self._itemsize]:
+            return None
+        return shift, xp.asarray(xp.exp(change - shift), dtype=self.dtype)
 
     def average(
         self,
@@ -95,6 +108,8 @@ class Geometry:
     ) -> Averages:
         """For each source, the log of its row's sum, and the means that are asked for under that row."""
         xp = self._xp
+        if values is None and not cost and (found := self._stored_average(bias, sharpness, slope)):
+            return found
         values = None if values is None else xp.astype(values, self.dtype)
 
         def block(rows: slice) -> Averages:

@@ -42,7 +42,7 @@ class Problem:
         self._grid, self._spacing = grid, spacing
         self.single = not grid and x.dtype == xp.float32 and math.prod(shape) > 2**14
         for name, array in {"cost": x}.items() if y is None else {"x": x, "y": y}.items():
-            low, high = float(xp.min(array)), float(xp.max(array))
+            low, high = float(array.min()), float(array.max())
             if not max(-low, high) < 1e300 ** (1 if y is None else 1 / max(p, 2)):
                 check_finite(name, array)
                 raise ValueError(

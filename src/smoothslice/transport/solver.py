@@ -72,7 +72,7 @@ class _SemiDual:
         xp = self._xp = namespace(a)
         self._geometry, self._a, self._b, self._entropy, self._errors = geometry, a, b, entropy, errors
         self._log_a, self._log_b = xp.log(a), xp.log(b)
-        self._masses = float(xp.sum(a)), float(xp.sum(b))
+        self._masses = float(a.sum()), float(b.sum())
         self.reg, self.precision = xp.full_like(a[:1], entropy.reg), geometry.precision
         self.tol = 0.0
 
@@ -113,19 +113,23 @@ class _SemiDual:
 
     def bounded(self, point: Point, move: Array) -> Array:
         """Scaled so that columns with mass stay in range; those with next to none must not hold it back."""
-        xp, (_, target, columns), reach = self._xp, point.details, _LONGEST_MOVE * self._entropy.reg
-        mass = (target + columns) / xp.sum(target + columns + 1e-300)
-        middle = xp.vecdot(mass, move)
+        (_, target, columns), reach = point.details, _LONGEST_MOVE * self._entropy.reg
+        mass = (target + columns + 1e-300)[0]
+        total = mass.sum()
+        middle = move[0] @ mass / total
         apart = move - middle
-        scale = xp.clip(reach / (xp.max(xp.abs(apart) * (mass > _SLIGHT / mass.shape[1])) + 1e-300), max=1.0)
-        return scale * middle + xp.clip(scale * apart, -reach, reach)
+        sizes = abs(apart)
+        if sizes.max() <= reach:
+            return move
+        scale = min(1.0, reach / (float((sizes * (mass > _SLIGHT * total / len(mass))).max()) + 1e-300))
+        return scale * middle + (scale * apart).clip(-reach, reach)
 
     def error(self, point: Point) -> float:
-        xp = self._xp
         f, target, columns = point.details
         # Potentials far above reg have lost the digits that decide the plan.
-        lost = self._a @ xp.clip(abs(f[0]) * (1e-16 / self._entropy.reg), max=1.0) / self._masses[0]
-        return float(abs(target - columns).sum() / (target.sum() + 1e-12 * self._masses[1]) + lost)
+        most = 1e16 * self._entropy.reg
+        lost = float(self._a @ abs(f[0]).clip(max=most)) / (most * self._masses[0])
+        return float(abs(target - columns).sum()) / (float(target.sum()) + 1e-12 * self._masses[1]) + lost
 
     def settled(self, point: Point, gap: Array, step: int) -> Array:
         error = self.error(point)

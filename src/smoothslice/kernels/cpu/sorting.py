@@ -72,7 +72,7 @@ def _sink(values: Array, order: Array, k: int, gap: int) -> int:
 
 
 @exact
-def shell_sort(values: Array, order: Array) -> None:
+def _shell_sort(values: Array, order: Array) -> None:
     """Sort both in place, by value and then by order."""
     gap = len(values)
     while gap > 1:
@@ -109,7 +109,7 @@ def _unpack(points: Array, words: Array, index_bits: int) -> Array:
                     start -= 1
                 while mended < size and keys[mended] == keys[k]:
                     mended += 1
-                shell_sort(values[start:mended], order[start:mended])
+                _shell_sort(values[start:mended], order[start:mended])
     return result
 
 

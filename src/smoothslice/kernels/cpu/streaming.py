@@ -7,9 +7,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from smoothslice.arrays.namespace import Array
+from smoothslice.arrays.namespace import Array, pick
 from smoothslice.kernels.cpu.jit import add_moments, exact, inline
-from smoothslice.kernels.cpu.sorting import shell_sort
+from smoothslice.kernels.cpu.sorting import sort
 from smoothslice.kernels.cpu.threads import map_points
 from smoothslice.kernels.types import Cells, Projection
 
@@ -68,31 +68,47 @@ def _spread_block(
 
 
 @exact
-def _merge_tables(keys: Array, moments: Array, scale: float) -> tuple[Array, Array]:
-    """The cells of several tables that lie side by side, in ascending order."""
+def _occupied(keys: Array) -> tuple[Array, Array, bool]:
+    """The cells of tables that lie side by side, their slots (-1 for padding), and whether they ascend."""
     rows, slots = keys.shape
-    found, order = np.empty((rows, slots + 1), np.int64), np.empty((rows, slots + 1), np.int64)
-    sizes, count = np.empty(rows, np.int64), 0
+    count = 0
     for row in range(rows):
         size = 0
+        for slot in range(slots):
+            size += keys[row, slot] != 0
+        count = max(count, size)
+    cells, places = np.empty((rows, count)), np.full((rows, count), -1)
+    shifted, ascend = keys.view(np.float64), True
+    for row in range(rows):
+        size, highest = 0, -np.inf
         for k in range(slots):
             slot = k + slots // 2 - slots * (k >= slots // 2)  # in one table, cells near 0 then ascend
-            found[row, size], order[row, size] = keys[row, slot], slot
-            size += keys[row, slot] != 0
-        shell_sort(found[row, :size], order[row, :size])
+            if keys[row, slot] != 0:
+                cell = shifted[row, slot] - _SHIFT
+                cells[row, size], places[row, size] = cell, slot
+                size, ascend, highest = size + 1, ascend and cell > highest, max(highest, cell)
+        for padding in range(size, count):
+            cells[row, padding] = highest
+    return cells, places, ascend
+
+
+@exact
+def _add_up(cells: Array, places: Array, moments: Array, scale: float) -> tuple[Array, Array]:
+    """The distinct ones among ascending cells, with the moments in their slots summed."""
+    (rows, size), count = cells.shape, 0
+    for row in range(rows):
         distinct = 1
         for k in range(1, size):
-            distinct += found[row, k] != found[row, k - 1]
-        sizes[row], count = size, max(count, distinct)
+            distinct += cells[row, k] != cells[row, k - 1]
+        count = max(count, distinct)
     index, sums = np.empty((rows, count)), np.zeros((rows, count, 4))
-    shifted = found.view(np.float64)
     for row in range(rows):
         cell = -1
-        for k in range(sizes[row]):
-            cell += k == 0 or found[row, k] != found[row, k - 1]
-            index[row, cell] = shifted[row, k] - _SHIFT
-            for power in range(4):
-                sums[row, cell, power] += scale * moments[row, order[row, k], power]
+        for k in range(size):
+            cell += k == 0 or cells[row, k] != cells[row, k - 1]
+            index[row, cell] = cells[row, k]
+            for power in range(4 if places[row, k] >= 0 else 0):
+                sums[row, cell, power] += scale * moments[row, places[row, k], power]
         for padding in range(cell + 1, count):
             index[row, padding] = index[row, cell]
     return index, sums
@@ -105,7 +121,7 @@ def _slots_for(cells: float) -> int:
 def spread(projection: Projection, step: Array, expected: float) -> Cells | None:
     """The cells of each slice, of which there may be about `expected`. None if there are too many."""
     rows, weights = len(step), projection.weights
-    limit = min(_slots_for(len(projection.sample)), 2 ** (_MOST_SLOTS // rows - 1).bit_length())
+    limit = min(_slots_for(projection.size), 2 ** (_MOST_SLOTS // rows - 1).bit_length())
     slots = min(_slots_for(expected), limit)
 
     def fill(blocks: list[slice]) -> tuple[Array, Array] | None:
@@ -141,8 +157,11 @@ def spread(projection: Projection, step: Array, expected: float) -> Cells | None
     keys, moments = (
         tables[0] if len(tables) == 1 else (np.hstack(parts) for parts in zip(*tables, strict=True))
     )
-    scale = 1 / len(projection.sample) if weights is None else 1.0
-    return Cells(*_merge_tables(keys, moments, scale))
+    cells, places, ascend = _occupied(keys)
+    if not ascend:
+        cells, order = sort(cells, True)
+        places = pick(places, order)
+    return Cells(*_add_up(cells, places, moments, 1 / projection.size if weights is None else 1.0))
 
 
 @exact

@@ -87,6 +87,8 @@ def _openmp_team() -> Any:
 
 def map_tasks(task: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
     """[task(item) for item in items], shared among the caller and other threads."""
+    if len(items) == 1:
+        return [task(items[0])]
     team = framework_threads.get()
     threads = min(_shared.threads, team or _shared.threads, len(items))
     if threads < 2 or getattr(_shared.local, "busy", False):
@@ -137,6 +139,6 @@ def map_groups(task: Callable[[slice], Any], rows: int, cost: float) -> list[Any
 
 
 def map_points(task: Callable[[list[slice]], Any], projection: Projection) -> list[Any]:
-    (size, dim), rows = projection.sample.shape, projection.directions.shape[0]
+    (size, dim), rows = projection.sample.shape[-2:], projection.rows
     most = max(128, _CACHE_NUMBERS // max(rows, dim // 4))
     return map_groups(lambda group: task(split(group, most)), size, (rows + 4) * (1 + dim / 32))
