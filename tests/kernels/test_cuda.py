@@ -98,6 +98,23 @@ def test_matching_and_softmin(p, rng):
     agree("match_lattices", x, y, 0.3, p, (True, True), False, atol=1e-4)
 
 
+def test_softmin_on_a_band_narrower_than_its_tiles(rng):
+    (s, a), (t, b) = atoms(rng, 130), atoms(rng, 300)
+    reg = tensor([1e-4, 1e-2])
+    agree(
+        "softmin",
+        s,
+        a,
+        t,
+        reg[:, None] * b.log() + 0.1 * (5 * t).sin(),
+        reg,
+        2.0,
+        0 * reg,
+        reg > 0,
+        atol=1e-9,
+    )
+
+
 @pytest.mark.parametrize("weighted", [False, True])
 def test_streaming_equals_sorting(weighted, rng):
     sample, step = tensor(rng.standard_cauchy(size=(30, 3))), tensor([0.05, 2.0])

@@ -34,7 +34,7 @@ class DomainAdapter(
             (source codes, target codes, source weights), such as a `DivergenceLoss` with other options.
         sigma: The smoothing of a named divergence. Slices of the codes have a spread of about 1.
         smoothing: "exact" or "sampled". Neither gives any privacy.
-        weight: Of the divergence. By default 20 for "mmd", and otherwise 5.
+        weight: Of the divergence. By default 5, or 2 when matching labels; four times that for "mmd".
         match: The codes that are compared: both domains' class probabilities ("predictions"), the target's
             probabilities and the source's "labels", or the encoder's "features". By default "labels" for
             images without privacy, and otherwise "predictions".
@@ -47,7 +47,7 @@ class DomainAdapter(
             By default it is True for the default image encoder.
         steps: By default 1,000 for images, and for vectors ten epochs, from 300 to 4,000 steps.
         batch_size: Rows of each domain in a step: by default 128 images or 256 vectors.
-        learning_rate: AdamW's highest. By default 0.003, or 0.001 for embeddings and under privacy.
+        learning_rate: AdamW's highest. By default 0.003; 0.006 for images; 0.001 for embeddings or privacy.
         epsilon: With `delta`, makes the model differentially private for adding or removing a target row.
         sampling_rate: The chance that a target row takes part in a private step: by default 0.15 for
             vectors, and 0.02 for images, which cost more.

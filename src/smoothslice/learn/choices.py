@@ -33,7 +33,7 @@ def schedule(adapter: "DomainAdapter", shape: tuple[int, ...]) -> tuple[int, int
     size = options.count("batch_size", _given(adapter.batch_size, 128 if images else 256))
     steps = _given(adapter.steps, 1000 if images else min(4000, max(300, 10 * shape[0] // size)))
     gentle = adapter.epsilon is not None or (not images and shape[1] >= EMBEDDING)
-    rate = _given(adapter.learning_rate, 1e-3 if gentle else 3e-3)
+    rate = _given(adapter.learning_rate, 1e-3 if gentle else 6e-3 if images else 3e-3)
     return size, options.count("steps", steps), rate
 
 
@@ -48,10 +48,11 @@ def augmentation(augment: Any, layout: Layout) -> Callable[[Tensor], Tensor]:
     return warp
 
 
-def divergence(adapter: "DomainAdapter") -> tuple[nn.Module, float]:
+def divergence(adapter: "DomainAdapter", match: str) -> tuple[nn.Module, float]:
     """The loss between codes, and its weight."""
     name = adapter.divergence
-    weight = options.number("weight", _given(adapter.weight, 20 if name == "mmd" else 5), low=0)
+    usual = (2 if match == "labels" else 5) * (4 if name == "mmd" else 1)
+    weight = options.number("weight", _given(adapter.weight, usual), low=0)
     if isinstance(name, nn.Module):
         return copy.deepcopy(name).train(), weight
     if callable(name):

@@ -90,7 +90,7 @@ def _objective(
 ) -> Objective:
     if target is None:
         return Objective(model, source)
-    towards = layout.tensor(target, source.rows.dtype), *choices.divergence(adapter), steps
+    towards = layout.tensor(target, source.rows.dtype), *choices.divergence(adapter, model.match), steps
     return (
         TowardsRows(model, source, *towards) if spent is None else Privately(model, source, *towards, spent)
     )

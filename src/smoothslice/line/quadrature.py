@@ -55,7 +55,7 @@ class Nodes(NamedTuple):
         x, y = x.sorted(), y.sorted()
         cotangent = None if self.cotangent is None else as_float64(self.cotangent[x.first_row :][: x.rows])
         if self.sigma == 0:
-            sides = [x.atoms(), y.atoms()]
+            sides = [x, y]
             variations = (self._variation(cotangent, k, side.weights) for k, side in enumerate(sides))
             return Outcome(
                 self._pack([side.points for side in sides], [side.weights for side in sides]), *variations
@@ -86,8 +86,11 @@ class Nodes(NamedTuple):
         return spread.compare(stage, count, cost=300)
 
     def _pack(self, points: list[Array], weights: list[Array]) -> Array:
-        rows = [pad_rows(part, self.size, repeat=k < 2) for k, part in enumerate([*points, *weights])]
-        return namespace(rows[0]).stack(rows, axis=1)
+        xp, first = namespace(points[0]), points[0]
+        packed = xp.empty((first.shape[0], 4, self.size), dtype=first.dtype, device=first.device)
+        for k, part in enumerate([*points, *weights]):
+            packed[:, k] = pad_rows(part, self.size, repeat=k < 2)
+        return packed
 
     @staticmethod
     def _variation(cotangent: Array | None, side: int, weights: Array) -> Variation:

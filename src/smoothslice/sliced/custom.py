@@ -32,7 +32,14 @@ def sliced_nodes(
     with kernels_for(inputs[0]).session():
         problem = Problem(inputs, wanted, count, sigma, smoothing, centred=False, held=held)
         line = NodeCount(problem.sigma, tol) if size is None else Nodes(problem.sigma, tol, size, cotangent)
-        values = problem.evaluate(line, lambda rows, values: namespace(values).ones_like(values[:, 0, 0]))
+        # Unsmoothed nodes are handed over in the samples' dtype, so wider ones would gain nothing.
+        xp = namespace(inputs[0])
+        single = problem.kernels.SINGLE_PRECISION and inputs[0].dtype == xp.float32
+        values = problem.evaluate(
+            line,
+            lambda rows, values: xp.ones_like(values[:, 0, 0], dtype=xp.float64),
+            single=single and not (problem.sigma or any(held)),
+        )
         return values, problem.gradients()
 
 
