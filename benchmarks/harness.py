@@ -4,6 +4,8 @@ import ctypes
 import platform
 import re
 import statistics
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -13,6 +15,14 @@ ROUNDS = 5
 BURST_SECONDS = 0.25
 REST_SECONDS = 0.15  # for the previous contender's idle threads to stop spinning
 ENOUGH_SECONDS = 3.0  # a slow call is timed in fewer rounds
+MEASURED = """
+import sys
+from smoothslice.cli import main
+try:
+    main()
+finally:
+    print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0], file=sys.stderr)
+"""
 
 
 @dataclass
@@ -67,6 +77,15 @@ def peak_megabytes(call: Callable[[], object]) -> float:
     before = status("VmRSS")
     call()
     return status("VmHWM") - before
+
+
+def command(*arguments):
+    """The seconds and peak megabytes of a whole run, start-up included."""
+    start = time.perf_counter()
+    done = subprocess.run(
+        [sys.executable, "-c", MEASURED, *map(str, arguments)], capture_output=True, check=True
+    )
+    return time.perf_counter() - start, int(done.stderr.split()[-1]) * 1024 / 1e6
 
 
 def figure(value: float) -> str:

@@ -4,38 +4,19 @@ The first argument is a folder of public data sets, or "-"; any others name the 
 """
 
 import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
-from harness import Peer, Row, figure, medians, report, row, table
+from harness import Peer, Row, command, figure, medians, report, row, table
 
 import smoothslice as ss
 
 RNG = np.random.default_rng(3)
-MEASURED = """
-import sys
-from smoothslice.cli import main
-try:
-    main()
-finally:
-    print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0], file=sys.stderr)
-"""
-
-
-def command(*arguments):
-    """The seconds and peak megabytes of a whole run, start-up included."""
-    start = time.perf_counter()
-    done = subprocess.run(
-        [sys.executable, "-c", MEASURED, *map(str, arguments)], capture_output=True, check=True
-    )
-    return time.perf_counter() - start, int(done.stderr.split()[-1]) * 1024 / 1e6
 
 
 def numbers(rows, columns):
