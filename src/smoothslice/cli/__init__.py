@@ -1,5 +1,7 @@
 """The `smoothslice` command: argument parsing and printing."""
 
+import atexit
+import gc
 import io
 import sys
 
@@ -22,6 +24,10 @@ def _smoothslice() -> None:
 
 
 def main() -> None:
+    # The imports make many lasting objects. Searching them for cycles, again and again and once more at
+    # exit, would take a third of a short run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a console may lack the letters of a name
     try:
