@@ -42,7 +42,7 @@ def test_exit_codes(command, files):
         (x, moved, flag),
         (flag, x, moved),
         (x, moved, flag, 0.5),
-        (x, moved, flag, 5),
+        (x, moved, flag, "5e0"),
     ]
     assert [command("compare", *run)[0] for run in runs] == [0, 0, 1, 1, 1, 0]
     for bad in (

@@ -153,3 +153,32 @@ def test_an_audit_passes_and_catches_halved_noise(make, first, second):
     real = noise.add_noise
     with mock.patch.object(noise, "add_noise", lambda sums, scale: real(sums, scale / 2)):
         assert audited_mu(make, first, second) > 1.43
+
+
+def test_no_row_moves_the_columns_of_a_workbook(tmp_path):
+    pd = pytest.importorskip("pandas")
+    for name, extra in (("a", []), ("b", [[1, 5]])):
+        pd.DataFrame([[None, 5]] * 30 + extra).to_excel(tmp_path / f"{name}.xlsx", header=False, index=False)
+
+    def make(data):
+        return ss.release_table(data, **BUDGET, public=np.linspace([0, 0], [9, 9]), directions=2)
+
+    assert moved(make, tmp_path / "a.xlsx", tmp_path / "b.xlsx") <= 1
+
+
+def test_a_missing_header_shows_no_row_whatever_the_names(tmp_path):
+    schema = {"column a": ["F", "M"], "column b": {"min": 0, "max": 9}}
+    (tmp_path / "a.csv").write_text("secret,7\n")
+    with pytest.raises(ValueError, match=r"no header with all the public columns: 'column a', 'column b'$"):
+        ss.release_table(tmp_path / "a.csv", **BUDGET, schema=schema)
+
+
+def test_quoted_numbers_in_a_schema_are_not_years():
+    with pytest.raises(ValueError, match="without quotes"):
+        ss.release_table({"x": [1]}, **BUDGET, schema={"x": {"min": "0", "max": "100"}})
+
+
+def test_a_comparison_with_a_release_says_what_it_skipped(tmp_path):
+    (tmp_path / "a.csv").write_text("x,kind,day\n" + "1,a,2020-05-01\n" * 9 + "Total,,\n")
+    result = ss.compare(of_table(tmp_path / "a.csv"), tmp_path / "a.csv", permutations=19)
+    assert "'Total': skipped" in " ".join(result.notes)

@@ -142,3 +142,11 @@ def test_declared_codes_keep_their_spelling():
     a, b = ({"v": ["1.1"] * n + ["1.10"] * (100 - n)} for n in (10, 90))
     assert compare(a, b, categorical="v").different
     assert ss.compare(ss.sketch_table(a, categorical="v"), b).different
+
+
+def test_numbers_near_the_largest_float(rng, tmp_path):
+    values = rng.uniform(1, 2, 50)
+    huge = 1e308 + 1e306 * values
+    assert not compare(huge, huge).different
+    ss.sketch_table(huge).save(tmp_path / "sketch")
+    assert ss.load(tmp_path / "sketch").sketch.count == 50

@@ -204,3 +204,14 @@ def test_one_column_keeps_its_gaps(tmp_path):
 def test_an_address_is_only_a_file_name():
     with pytest.raises(ValueError, match="no such file"):
         answer("s3://bucket/table.parquet")
+
+
+def test_a_decimal_comma_leaves_a_workbooks_numbers_alone(tmp_path):
+    frame = pd.DataFrame({"x": [1.234, 2.5, 3.125] * 9})
+    frame.to_excel(tmp_path / "a.xlsx", index=False)
+    assert ss.compare(tmp_path / "a.xlsx", frame, decimal=",").distance < 1e-6
+
+
+def test_repeated_names_can_be_ignored_when_columns_match_by_position(tmp_path, rng):
+    (tmp_path / "a.csv").write_text("a,a,b\n" + "1,2,3.5\n2,3,4.5\n" * 5)
+    assert [c.name for c in ss.compare(tmp_path / "a.csv", rng.random((9, 3)), ignore="a").columns] == ["b"]

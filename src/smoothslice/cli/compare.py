@@ -1,5 +1,6 @@
 """`smoothslice compare`."""
 
+import itertools
 import json
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,15 +15,19 @@ from smoothslice.files.atomic import check_destination
 _FAIL = "--fail-if-different"
 
 
+def _is_number(text: str) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return True
+
+
 def with_default_size(arguments: list[str]) -> list[str]:
     """Typer has no option whose value may be left out, so a bare --fail-if-different is given one."""
-
-    def is_number(text: str) -> bool:
-        return text.lstrip("+-").replace(".", "", 1).replace("e-", "", 1).isdecimal()
-
-    following = [*arguments[1:], ""]
     return [
-        f"{a}=0" if a == _FAIL and not is_number(b) else a for a, b in zip(arguments, following, strict=False)
+        f"{word}=0" if word == _FAIL and not _is_number(following) else word
+        for word, following in itertools.pairwise([*arguments, ""])
     ]
 
 

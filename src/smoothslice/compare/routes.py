@@ -84,7 +84,8 @@ def _like_table_release(
         if column.kind != "category" and cells.codes is not None
     ]
     cells, bins, rows = exact_sums(reader, like.release.grid, settings.report)
-    return dataclasses.replace(like, release=_without_noise(like.release, cells, rows), bins=bins), notes
+    release = _without_noise(like.release, cells, rows)
+    return dataclasses.replace(like, release=release, bins=bins), [*notes, *table.remarks]
 
 
 def _like_plain(table: Table, like: Any) -> Any:

@@ -38,10 +38,8 @@ def listed(names: Sequence[str]) -> str:
 def positions_by_key(table: Header, ignored: Container[str] = ()) -> dict[str, int]:
     found: dict[str, int] = {}
     for position in range(table.width):
-        if (
-            found.setdefault(key(table.label(position)), position) != position
-            and key(table.label(position)) not in ignored
-        ):
+        name = key(table.label(position))
+        if found.setdefault(name, position) != position and name not in ignored:
             raise ValueError(
                 f"{table.name} has two columns named {table.label(position)!r}; rename one, or --ignore both"
             )
@@ -59,9 +57,11 @@ def match_columns(
                 "both, columns match by position"
             )
         named, bare = (b, a) if a.names is None else (a, b)
-        order = [k for _, k in sorted(positions_by_key(named).items())] if named.names else range(a.width)
-        notes = [Note(f"{bare.name} has no header, so columns match by position")] if named.names else []
-        return {named.label(k): (k, k) for k in order}, notes
+        if not named.names:
+            return {named.label(k): (k, k) for k in range(a.width)}, []
+        order = [k for _, k in sorted(positions_by_key(named, ignored).items())]
+        note = Note(f"{bare.name} has no header, so columns match by position")
+        return {named.label(k): (k, k) for k in order}, [note]
     ours, theirs = positions_by_key(a, ignored), positions_by_key(b, ignored)
     only = [
         [table.label(k) for name, k in own.items() if name not in other and name not in ignored]

@@ -17,6 +17,7 @@ from smoothslice.tables.variables import Labels
 _TAIL = 0.005
 _QUANTILES = ndtr(np.linspace(-4.5, 4.5, 433))
 _EVEN_EDGES = 65
+_LARGEST, _NARROWEST = 1e307, 1e-304  # so that a fence's width, and bins per unit of it, stay finite
 _MOST_LEVELS, _COMMON_SHARE, _BUCKETS = 32, 0.02, 8
 
 
@@ -33,8 +34,9 @@ def fence(ordered: Array) -> tuple[float, float]:
         math.isclose(low, high, rel_tol=1e-14) or np.float32(low) == high or np.float32(high) == low
     ):
         high = low  # one number, stored in two ways
-    span = high / 2 - low / 2 or max(1.0, abs(low)) / 2
-    return max(low - 2 * span, -1e307), min(high + 2 * span, 1e307)
+    low, high = (min(max(end, -_LARGEST), _LARGEST) for end in (low, high))
+    span = max(high - low or max(1.0, abs(low)), _NARROWEST)
+    return max(low - span, -_LARGEST), min(high + span, _LARGEST)
 
 
 def mean_and_deviation(values: Array, low: float, high: float) -> tuple[float, float]:

@@ -61,10 +61,10 @@ def _arrow(column: Any, reading: Reading) -> Any:
             found = pa.array(column, from_pandas=True)
             if not isinstance(getattr(found.type, "value_type", found.type), pa.BaseExtensionType):
                 return found
-    return pa.array(map(_spelled, column), pa.large_string())
+    return pa.array(map(spelled, column), pa.large_string())
 
 
-def _spelled(cell: Any) -> str:
+def spelled(cell: Any) -> str:
     if cell is None or cell is np.ma.masked:
         return ""
     if isinstance(cell, datetime.timedelta):

@@ -64,7 +64,7 @@ def expected_layout(rows: list[list[str]], expected: Header, header: bool | None
         return Layout(0, None, expected.width)
     wanted = {key(name) for name in expected.names or ()}
     for line, row in enumerate(rows):
-        if wanted <= set(map(key, row)):
+        if wanted <= set(map(key, row)) and not is_blank(row):
             return Layout(line + 1, row[: _length(row)], _length(row))
     return None
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from smoothslice.arrays import options
 from smoothslice.arrays.namespace import Array
@@ -79,8 +80,6 @@ def from_declaration(declared: Any) -> Public:
 
 
 def _declared_column(name: str, fields: Any) -> Column:
-    import pyarrow as pa
-
     if isinstance(fields, list) and 0 < len(fields) <= _MOST_LEVELS:
         # Spelled as a cell that holds them would be read.
         labels = as_labels(
@@ -94,6 +93,8 @@ def _declared_column(name: str, fields: Any) -> Column:
     kind = "date" if isinstance(fields["min"], str) else "number"
     try:
         ends = [fields["min"], fields["max"]]
+        if kind == "date" and not all("-" in str(end)[4:] for end in ends):  # NumPy takes "100" for a year
+            raise ValueError('write numbers without quotes, and dates like "2020-01-31"')
         low, high = np.array(ends, "datetime64[s]").astype(float) / 86400 if kind == "date" else ends
         low = options.number("min", low, low=-1e300)
         high = options.number("max", high, low=low, high=1e300, above=True)

@@ -9,7 +9,7 @@ import numpy as np
 from smoothslice.arrays import options
 from smoothslice.privacy.grid import Grid
 from smoothslice.tables import public as publics
-from smoothslice.tables.align import Header
+from smoothslice.tables.align import Header, key
 from smoothslice.tables.private import RADIUS, TableRelease
 from smoothslice.tables.schema import Reader, Schema
 from smoothslice.tables.selection import Choices
@@ -56,7 +56,8 @@ def public_grid(schema: Schema, sigma: Any, directions: Any, rng: Any, like: Tab
 def private_reader(data: Any, public: publics.Public, reading: Reading) -> Reader:
     schema = public.schema
     named = schema.header.names is not None and reading.header is not False
-    names = [column.name for column in schema.encoding.columns if not column.name.startswith("column ")]
+    headings = set(map(key, schema.header.names or ()))  # a column without one goes by its position
+    names = [column.name for column in schema.encoding.columns if key(column.name) in headings]
     # What the rows would usually show is taken from the options, then the public sample, then a fixed rule.
     fixed = dataclasses.replace(
         reading,
