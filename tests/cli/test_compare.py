@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -66,3 +68,10 @@ def test_the_readme_shows_the_demo(command, monkeypatch):
     code, out, _ = command("compare", "examples/benign.csv", "examples/malignant.csv")
     assert code == 0
     assert out in (ROOT / "README.md").read_text()
+
+
+def test_a_process_of_its_own_exits_quietly():
+    arguments = ["-m", "smoothslice", "compare", "examples/benign.csv", "examples/malignant.csv", "--json"]
+    run = subprocess.run([sys.executable, *arguments], cwd=ROOT, capture_output=True, text=True, check=True)
+    assert json.loads(run.stdout)["different"]
+    assert "leak" not in run.stderr

@@ -23,11 +23,16 @@ def _smoothslice() -> None:
     """Compare distributions and move between them."""
 
 
+def _skip_last_collection() -> None:
+    if sys.modules.keys().isdisjoint(("torch", "triton", "jax")):  # whose bindings would report leaks
+        gc.freeze()
+
+
 def main() -> None:
     # The imports make many lasting objects. Searching them for cycles, again and again and once more at
     # exit, would take a third of a short run.
     gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a console may lack the letters of a name
     try:
