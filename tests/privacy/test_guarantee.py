@@ -166,6 +166,12 @@ def test_no_row_moves_the_columns_of_a_workbook(tmp_path):
     assert moved(make, tmp_path / "a.xlsx", tmp_path / "b.xlsx") <= 1
 
 
+def test_a_private_workbook_may_have_margins(tmp_path):
+    frame = pytest.importorskip("pandas").DataFrame({"x": [1, 5], "kind": ["a", "b"], "day": [None, None]})
+    frame.to_excel(tmp_path / "a.xlsx", index=False, startrow=2, startcol=1)
+    assert moved(of_table, tmp_path / "a.xlsx", frame) == 0
+
+
 def test_a_missing_header_shows_no_row_whatever_the_names(tmp_path):
     schema = {"column a": ["F", "M"], "column b": {"min": 0, "max": 9}}
     (tmp_path / "a.csv").write_text("secret,7\n")

@@ -36,6 +36,19 @@ class Cells(NamedTuple):
             return Cells(self.numbers[rows])
         return Cells(self.numbers[rows], codes[:-1].astype(np.int32) - 1, self.words.take(used[1:]))
 
+    def compacted(self) -> "Cells":
+        """Without the words that no row has."""
+        return self.take(np.arange(len(self.numbers)))
+
+    def known_numbers(self) -> Array:
+        return self.numbers[~np.isnan(self.numbers)]
+
+    def worded_rows(self) -> int:
+        return int(self.word_counts().sum())
+
+    def filled_rows(self) -> int:
+        return int((~np.isnan(self.numbers)).sum()) + self.worded_rows()
+
     def word_counts(self) -> Array:
         return np.zeros(0, int) if self.codes is None else np.bincount(self.codes + 1)[1:]
 
@@ -60,9 +73,9 @@ def from_arrow(column: Any, decimal: str | None, verbatim: bool = False) -> Cell
     """`decimal` is the mark that settles a number like 1,234. With None, the column must show it."""
     if pa.types.is_dictionary(column.type):
         values = column.dictionary
-        column = (values.cast(pa.large_string()) if pa.types.is_string_view(values.type) else values).take(
-            column.indices
-        )
+        if pa.types.is_string_view(values.type):
+            values = values.cast(pa.large_string())
+        column = values.take(column.indices)
     kind, types = column.type, pa.types
     if verbatim and types.is_integer(kind):
         column = column.cast(kind := pa.large_string())
@@ -75,11 +88,9 @@ def from_arrow(column: Any, decimal: str | None, verbatim: bool = False) -> Cell
     if types.is_temporal(kind) and hasattr(kind, "unit"):
         ticks = column.view(pa.int32() if types.is_time32(kind) else pa.int64())
         seconds = to_numpy(ticks.cast(pa.float64(), safe=False)) / _SECONDS[kind.unit]
-        return (
-            Cells(seconds / 86400, native="date")
-            if types.is_timestamp(kind)
-            else Cells(seconds / 3600 if types.is_time(kind) else seconds)
-        )
+        if types.is_timestamp(kind):
+            return Cells(seconds / 86400, native="date")
+        return Cells(seconds / 3600 if types.is_time(kind) else seconds)
     if "binary" in str(kind) and not types.is_nested(kind):
         column = pa.array(
             [(cell and cell.decode(errors="replace")) or None for cell in column.to_pylist()], pa.string()
@@ -110,18 +121,16 @@ def _from_text(text: Any, decimal: str | None, verbatim: bool) -> Cells:
                 pass
     encoded = pc.utf8_trim_whitespace(text.fill_null("")).dictionary_encode()
     distinct, rows = encoded.dictionary, to_numpy(encoded.indices)
-    if (wide := _matches(distinct, r"[\x{ff01}-\x{ff5e}]")).any():
+    if (wide := matches(distinct, r"[\x{ff01}-\x{ff5e}]")).any():
         distinct = pc.if_else(wide, pc.utf8_normalize(distinct, "NFKC"), distinct)
     if verbatim:
-        distinct, numbers = (
-            pc.replace_substring_regex(distinct, r"^(\d+)\.0$", r"\1"),
-            np.full(len(distinct), np.nan),
-        )
+        distinct = pc.replace_substring_regex(distinct, r"^(\d+)\.0$", r"\1")
+        numbers = np.full(len(distinct), np.nan)
     else:
         numbers = parse_numbers(distinct, decimal)
     lower = pc.utf8_lower(distinct)
     is_word = np.isnan(numbers) & ~to_numpy(pc.is_in(lower, pa.array(MISSING)))
-    is_word &= ~_matches(lower, r"^[+-]?nan(\(.*\))?$")  # as the cast above has it
+    is_word &= ~matches(lower, r"^[+-]?nan(\(.*\))?$")  # as the cast above has it
     if not is_word.any():
         return Cells(numbers[rows])
     spelled = pc.if_else(pc.is_in(lower, pa.array(["true", "false"])), lower, distinct)
@@ -132,25 +141,25 @@ def _from_text(text: Any, decimal: str | None, verbatim: bool) -> Cells:
     return Cells(numbers[rows], codes[rows], words.dictionary)
 
 
-def _matches(text: Any, pattern: str) -> Array:
+def matches(text: Any, pattern: str) -> Array:
     return to_numpy(pc.match_substring_regex(text, pattern))
 
 
 def _bare(text: Any) -> Any:
     """Numbers without their currency and per cent signs, and with their minus as Python writes it."""
-    if not _matches(text, r"[^\d.,eE+-]").any():
+    if not matches(text, r"[^\d.,eE+-]").any():
         return text
     text = pc.replace_substring_regex(
         text, r"[\s\x{a0}]*(R\$|[$€£¥₹]|zł|%$|\b(USD|EUR|GBP|CHF|JPY)\b)[\s\x{a0}]*", ""
     )
     text = pc.replace_substring_regex(pc.replace_substring(text, "\u2212", "-"), r"^\((.+)\)$", r"-\1")
-    return pc.if_else(_matches(text, _SPACED), pc.replace_substring_regex(text, _SPACES, ""), text)
+    return pc.if_else(matches(text, _SPACED), pc.replace_substring_regex(text, _SPACES, ""), text)
 
 
 def decimal_mark(text: Any) -> str | None:
     """The mark that most of these cells show, if any does."""
     text = _bare(text)
-    point, comma = _matches(text, _POINT), _matches(text, _COMMA)
+    point, comma = matches(text, _POINT), matches(text, _COMMA)
     points, commas = (point & ~comma).sum(), (comma & ~point).sum()
     return "," if commas > points else "." if points else None
 
@@ -159,23 +168,18 @@ def parse_numbers(text: Any, decimal: str | None) -> Array:
     """NaN where a string is no number."""
     scale = np.where(to_numpy(pc.ends_with(text, "%")), 100.0, 1.0)
     decimal, text = decimal or decimal_mark(text), _bare(text)
-    point, comma = _matches(text, _POINT), _matches(text, _COMMA)
-    if decimal is None and (unsure := point & comma & _matches(text, ",")).any():
+    point, comma = matches(text, _POINT), matches(text, _COMMA)
+    if decimal is None and (unsure := point & comma & matches(text, ",")).any():
         raise ValueError(
             f"{text[int(unsure.argmax())].as_py()!r} has either a decimal comma or a thousands separator; "
             "say which mark is the decimal one with --decimal"
         )
-    comma = comma & (~point | (_matches(text, ",") if decimal == EITHER_MARK else decimal == ","))
+    comma = comma & (~point | (matches(text, ",") if decimal == EITHER_MARK else decimal == ","))
     swapped = pc.replace_substring(pc.replace_substring(text, ".", ""), ",", ".")
     text = pc.if_else(comma, swapped, pc.if_else(point, pc.replace_substring(text, ",", ""), text))
-    numbers = to_numpy(pc.if_else(_matches(text, _PLAIN), text, None).cast(pa.float64())) / scale
-    if (clock := _matches(text, _CLOCK)).any():  # in hours
+    numbers = to_numpy(pc.if_else(matches(text, _PLAIN), text, None).cast(pa.float64())) / scale
+    if (clock := matches(text, _CLOCK)).any():  # in hours
         parts = pc.extract_regex(text.filter(clock), _CLOCK).flatten()
-        numbers[clock] = (
-            sum(
-                to_numpy(pc.utf8_lpad(part, 1, "0").cast(pa.float64())) * 60 ** (2 - k)
-                for k, part in enumerate(parts)
-            )
-            / 3600
-        )
+        hours, minutes, seconds = (to_numpy(pc.utf8_lpad(part, 1, "0").cast(pa.float64())) for part in parts)
+        numbers[clock] = (3600 * hours + 60 * minutes + seconds) / 3600
     return numbers

@@ -48,9 +48,8 @@ def mean_and_deviation(values: Array, low: float, high: float) -> tuple[float, f
     scaled -= middle
     scaled /= unit
     mean = scaled.mean()
-    return float(middle + unit * mean), float(
-        unit * np.sqrt(max(0.0, scaled @ scaled / len(scaled) - mean**2))
-    )
+    deviation = np.sqrt(max(0.0, scaled @ scaled / len(scaled) - mean**2))
+    return float(middle + unit * mean), float(unit * deviation)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -77,18 +76,14 @@ class Numbers:
         scale = deviation if deviation > 1e-6 * (high - low) else (high - low) / 2
         edges = np.linspace(low, high, _EVEN_EDGES)
         if len(ordered):
-            marks = np.unique(
-                np.clip(
-                    ordered[(_QUANTILES * (len(ordered) - 1)).round().astype(int)], low, high, dtype=float
-                )
-            )
+            quantiles = ordered[(_QUANTILES * (len(ordered) - 1)).round().astype(int)]
+            marks = np.unique(np.clip(quantiles, low, high, dtype=float))
             # A repeated value gets a bin of its own, wide enough to hold its float32 or 15-digit copy.
             margin = np.minimum(2e-7 * np.abs(marks), 1e-3 * scale) + 1e-12 * scale
             repeated = np.searchsorted(ordered, marks + margin) - np.searchsorted(ordered, marks - margin) > 1
-            apart = (
-                np.abs(edges - marks[np.searchsorted(marks, edges - scale / 32).clip(max=len(marks) - 1)])
-                > scale / 32
-            )
+            near = scale / 32  # an even edge this close to a mark gives way to it
+            next_mark = marks[np.searchsorted(marks, edges - near).clip(max=len(marks) - 1)]
+            apart = np.abs(edges - next_mark) > near
             edges = np.concatenate([edges[apart], marks + margin, (marks - margin)[repeated]])
         return Numbers(name, kind, centre, scale, low, high, gaps, np.unique(edges))
 

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from smoothslice.arrays.namespace import Array
+from smoothslice.tables.cells import matches
 from smoothslice.tables.offline import connect
 
 _LOOKS = r"^(\d{1,4}[-/. ]\w{1,9}[-/. ]\d{2}|\d{4}[-/]\d\d?[-/]\d|\pL{3,9} \d\d?,? \d{4})"
@@ -26,7 +26,7 @@ _QUERY = """
 
 
 def look_like_dates(words: Any) -> Array:
-    return pc.match_substring_regex(words, _LOOKS).to_numpy(zero_copy_only=False)
+    return matches(words, _LOOKS)
 
 
 def _formats(first: str, second: str, marks: str) -> list[str]:
@@ -48,13 +48,11 @@ def parse_dates(words: Any, day_first: bool | None) -> tuple[Array, bool | None]
         found = connection.execute(_QUERY, settings).fetchnumpy()
     days, months = (np.ma.filled(seconds, np.nan) / 86400 for seconds in found.values())
     # A year of two digits is taken to lie from 1940 to 2039.
-    short = ~pc.match_substring_regex(words, r"\d{4}").to_numpy(zero_copy_only=False)
+    short = ~matches(words, r"\d{4}")
     days, months = (own - _CENTURY * (short & (own >= _YEAR_2040)) for own in (days, months))
     if day_first is None:
-        only_days, only_months = (
-            (np.isnan(months) > np.isnan(days)).any(),
-            (np.isnan(days) > np.isnan(months)).any(),
-        )
+        only_days = (np.isnan(months) & ~np.isnan(days)).any()
+        only_months = (np.isnan(days) & ~np.isnan(months)).any()
         day_first = bool(only_days) if only_days != only_months else None
     if day_first is None and (unsure := np.abs(days - months) > 0).any():
         raise ValueError(

@@ -35,10 +35,8 @@ def open_object(data: Any, name: str, reading: Reading) -> Table:
         frame = frame.reset_index(named) if named and data.ndim > 1 else frame
         labels, columns = list(frame.columns), [_arrow(column, reading) for _, column in frame.items()]
     elif isinstance(data, dict):
-        if (
-            len({len(column) if hasattr(column, "__len__") else None for column in data.values()} | {None})
-            != 2
-        ):
+        lengths = {len(column) if hasattr(column, "__len__") else None for column in data.values()}
+        if len(lengths) != 1 or None in lengths:
             raise ValueError("it must map each name to a column, all of one length")
         labels, columns = list(data), [_arrow(column, reading) for column in data.values()]
     elif hasattr(data, "__arrow_c_stream__") and hasattr(data, "schema"):
@@ -110,9 +108,8 @@ class ArrayTable(Table):
                 f"it must hold real values in one or two axes, not {array.dtype} of shape {array.shape}"
             )
         names = array.dtype.names and list(array.dtype.names)
-        super().__init__(
-            name, names, len(names) if names else array.shape[1] if array.ndim == 2 else 1, reading
-        )
+        width = array.shape[1] if array.ndim == 2 else 1
+        super().__init__(name, names, len(names) if names else width, reading)
         self.rows = len(array)
         self.parts = list(
             split(len(array), _PART_CELLS // self.width if isinstance(source, Path) else len(array))

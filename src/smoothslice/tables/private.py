@@ -51,11 +51,10 @@ def exact_sums(reader: Reader, grid: Grid, report: Report = silent) -> tuple[Arr
         report("Reading", None)  # how far it has come would tell the number of rows
         coded = []
         for column, own, total in zip(encoding.columns, batch, counts, strict=True):
-            codes, bins = (
-                column.code(own.numbers)[:2]
-                if isinstance(column, Numbers)
-                else [column.code(as_labels(own))] * 2
-            )
+            if isinstance(column, Numbers):
+                codes, bins, _ = column.code(own.numbers)
+            else:
+                codes = bins = column.code(as_labels(own))
             total += np.bincount(bins, minlength=len(total))
             coded.append(codes)
         for part in split(len(coded[0]), block_rows(encoding.width)):
@@ -107,10 +106,18 @@ class TableRelease(SavedTable):
         """What the noisy counts say may be wrong. No error can say it, since that would tell of the rows."""
         most = self.release.count / 2 + 3 * self.bin_noise
         columns = list(zip(self.schema.encoding.columns, self.histograms(), strict=True))
-        unread = [c.name for c, counts in columns if getattr(c, "buckets", 1) == 1 and counts[-1] > most]
+        # The last of several buckets holds known rare categories too, so it tells nothing.
+        unread = [
+            column.name
+            for column, counts in columns
+            if (isinstance(column, Numbers) or column.buckets == 1) and counts[-1] > most
+        ]
         high = [c.name for c, counts in columns if isinstance(c, Numbers) and counts[-2] > most]
-        texts = [f"most of {listed(unread)} was missing or of no known category"] * bool(unread)
-        texts += [f"most of {listed(high)} lies at or above the top of its range"] * bool(high)
+        texts = []
+        if unread:
+            texts.append(f"most of {listed(unread)} was missing or of no known category")
+        if high:
+            texts.append(f"most of {listed(high)} lies at or above the top of its range")
         if self.delta * self.release.count > 0.1:
             texts.append(
                 f"delta {self.delta:g} is not far below one over the number of rows, as it should be"

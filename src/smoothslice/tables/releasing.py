@@ -1,6 +1,7 @@
 """Everything about a table's release that is settled before a private row is read."""
 
 import dataclasses
+import math
 import os
 from typing import Any
 
@@ -8,9 +9,9 @@ import numpy as np
 
 from smoothslice.arrays import options
 from smoothslice.privacy.grid import Grid
-from smoothslice.tables import public as publics
 from smoothslice.tables.align import Header, key
 from smoothslice.tables.private import RADIUS, TableRelease
+from smoothslice.tables.public import Public, from_declaration, from_sample
 from smoothslice.tables.schema import Reader, Schema
 from smoothslice.tables.selection import Choices
 from smoothslice.tables.sketching import SIGMA, draw_directions
@@ -20,7 +21,7 @@ from smoothslice.tables.table import Reading
 
 def public_settings(
     data: Any, sample: Any, declared: Any, like: Any, choices: Choices, reading: Reading
-) -> publics.Public:
+) -> Public:
     if sum(source is not None for source in (sample, declared, like)) != 1:
         raise ValueError(
             "a release needs ranges and categories that are already public, since taking them from the "
@@ -29,17 +30,13 @@ def public_settings(
         )
     if sample is None:
         choices.require_none()
-        return (
-            publics.Public(like.schema, list(like.places))
-            if like is not None
-            else publics.from_declaration(declared)
-        )
+        return from_declaration(declared) if like is None else Public(like.schema, list(like.places))
     paths = is_path(data) and is_path(sample) and os.path.exists(data) and os.path.exists(sample)
     if sample is data or (paths and os.path.samefile(data, sample)):
         raise ValueError(
             "--public is the private table itself, whose ranges and categories would be published"
         )
-    return publics.from_sample(open_table(sample, "public", reading), choices)
+    return from_sample(open_table(sample, "public", reading), choices)
 
 
 def public_grid(schema: Schema, sigma: Any, directions: Any, rng: Any, like: TableRelease | None) -> Grid:
@@ -48,12 +45,13 @@ def public_grid(schema: Schema, sigma: Any, directions: Any, rng: Any, like: Tab
         return like.release.grid
     sigma = options.number("sigma", SIGMA if sigma is None else sigma, low=0.05, high=100)
     dim = schema.encoding.width
-    count = (-(-32 // dim) * dim if dim <= 64 else 64) if directions is None else directions
-    chosen = draw_directions(count, dim, rng, orthogonal=True)
-    return Grid(np.zeros(schema.encoding.width), RADIUS, sigma, chosen)
+    if directions is None:
+        directions = min(64, math.ceil(32 / dim) * dim)  # whole frames where they fit
+    chosen = draw_directions(directions, dim, rng, orthogonal=True)
+    return Grid(np.zeros(dim), RADIUS, sigma, chosen)
 
 
-def private_reader(data: Any, public: publics.Public, reading: Reading) -> Reader:
+def private_reader(data: Any, public: Public, reading: Reading) -> Reader:
     schema = public.schema
     named = schema.header.names is not None and reading.header is not False
     headings = set(map(key, schema.header.names or ()))  # a column without one goes by its position

@@ -29,11 +29,9 @@ def why_left_out(variable: Variable, heading: str | None) -> str | None:
     if variable.kind == "category":
         if any(note.warns for note in variable.notes):
             return None
-        return (
-            _STAMP
-            if _MAKING.search(name) and all(_kinds(s) == 1 for s in sides)
-            else _unique_words(name, sides)
-        )
+        if _MAKING.search(name) and all(_kinds(side) == 1 for side in sides):
+            return _STAMP
+        return _unique_words(name, sides)
     is_time = variable.kind == "date" or bool(_TIME.search(name))
     if not is_time and any((side.numbers[:20] % 1 > 0).any() for side in sides):
         return None
@@ -46,13 +44,13 @@ def why_left_out(variable: Variable, heading: str | None) -> str | None:
 
 
 def _kinds(cells: Cells) -> int:
-    return len(cells.word_counts()) + len(np.unique(cells.numbers[~np.isnan(cells.numbers)]))
+    return len(cells.word_counts()) + len(np.unique(cells.known_numbers()))
 
 
 def _unique_words(name: str, sides: list[Cells]) -> str | None:
     reasons = []
     for side in sides:
-        rows, kinds = int((~np.isnan(side.numbers)).sum() + side.word_counts().sum()), _kinds(side)
+        rows, kinds = side.filled_rows(), _kinds(side)
         if rows < _FEWEST_ROWS:
             continue
         sentences = side.codes is not None and pc.mean(pc.count_substring(side.words, " ")).as_py() >= 3

@@ -44,9 +44,9 @@ class Schema:
 
     def reader(self, table: Table) -> tuple["Reader", list[Note]]:
         """Raises ValueError if the table lacks a column."""
-        positions, notes = match_columns(
-            self.header, table, {key(self.header.label(k)) for k in range(self.header.width)}
-        )
+        # Names that repeat were settled when the schema was made.
+        known = {key(self.header.label(k)) for k in range(self.header.width)}
+        positions, notes = match_columns(self.header, table, known)
         places = {key(self.header.label(ours)): theirs for ours, theirs in positions.values()}
         if absent := [column.name for column in self.encoding.columns if key(column.name) not in places]:
             raise ValueError(f"{table.name} lacks {listed(absent)}, which {self.header.name} has")
@@ -65,15 +65,16 @@ class Schema:
             )
 
     def stored(self) -> tuple[dict[str, Any], dict[str, Array]]:
-        columns = [dict(vars(column)) for column in self.encoding.columns]
-        edges = [np.zeros(1), *(column.get("edges", []) for column in columns)]
-        for column in columns:
-            column.pop("_slots", None)
-            column.update(
-                {"edges": len(column["edges"])} if "edges" in column else {"levels": list(column["levels"])}
-            )
-        settings = {"names": self.header.names, "width": self.header.width, "columns": columns}
-        return settings | {"notes": [note.text for note in self.notes]}, {"edges": np.concatenate(edges)}
+        columns = self.encoding.columns
+        settings = {
+            "names": self.header.names,
+            "width": self.header.width,
+            "columns": list(map(_stored_column, columns)),
+            "notes": [note.text for note in self.notes],
+        }
+        # The leading 0 keeps the array from being empty.
+        edges = [np.zeros(1), *(column.edges for column in columns if isinstance(column, Numbers))]
+        return settings, {"edges": np.concatenate(edges)}
 
     @staticmethod
     def from_contents(contents: Contents) -> "Schema":
@@ -81,37 +82,44 @@ class Schema:
         columns: list[Column] = []
         for fields in settings["columns"]:
             if fields["kind"] == "category":
-                buckets = int(options.number("buckets", fields["buckets"], low=1, high=256))
-                columns.append(
-                    Categories(
-                        fields["name"] + "",
-                        tuple(level + "" for level in fields["levels"]),
-                        buckets,
-                        fields["verbatim"] is True,
-                    )
-                )
-                continue
-            own, edges = np.split(edges, [options.count("edges", fields["edges"])])
-            centre, low = (
-                options.number(name, fields[name], low=-1e307, high=1e307) for name in ("centre", "low")
-            )
-            high = options.number("high", fields["high"], low=low, high=1e307, above=True)
-            scale = options.number("scale", fields["scale"], low=(high - low) * 1e-12, above=True)
-            if (
-                len(own) != fields["edges"]
-                or len(own) > 60_000
-                or (np.diff(own) <= 0).any()
-                or not low <= centre <= high
-            ):
-                raise ValueError("its columns are damaged")
-            kind = options.choice("kind", fields["kind"], ("number", "date"))
-            columns.append(Numbers(fields["name"] + "", kind, centre, scale, low, high, True, own))
+                columns.append(_read_categories(fields))
+            else:
+                own, edges = np.split(edges, [options.count("edges", fields["edges"])])
+                columns.append(_read_numbers(fields, own))
         names, width = settings["names"], options.count("width", settings["width"])
-        names = None if names is None else [name + "" for name in names]
+        names = None if names is None else list(map(_text, names))
         if not columns or width > MOST_COLUMNS or (names is not None and len(names) != width):
             raise ValueError("its columns are damaged")
-        notes = [Note(text + "") for text in settings["notes"]]
+        notes = [Note(_text(text)) for text in settings["notes"]]
         return Schema(Header("the saved table", names, width), Encoding(columns), notes)
+
+
+def _stored_column(column: Column) -> dict[str, Any]:
+    fields = {field.name: getattr(column, field.name) for field in dataclasses.fields(column)}
+    return fields | {"edges": len(column.edges)} if isinstance(column, Numbers) else fields
+
+
+def _text(value: Any) -> str:
+    if not isinstance(value, str):
+        raise TypeError(f"{type(value).__name__} in the place of text")
+    return value
+
+
+def _read_categories(fields: dict[str, Any]) -> Categories:
+    buckets = int(options.number("buckets", fields["buckets"], low=1, high=256))
+    levels = tuple(map(_text, fields["levels"]))
+    return Categories(_text(fields["name"]), levels, buckets, fields["verbatim"] is True)
+
+
+def _read_numbers(fields: dict[str, Any], edges: Array) -> Numbers:
+    centre, low = (options.number(name, fields[name], low=-1e307, high=1e307) for name in ("centre", "low"))
+    high = options.number("high", fields["high"], low=low, high=1e307, above=True)
+    scale = options.number("scale", fields["scale"], low=(high - low) * 1e-12, above=True)
+    whole = len(edges) == fields["edges"] <= 60_000 and (np.diff(edges) > 0).all()
+    if not whole or not low <= centre <= high:
+        raise ValueError("its columns are damaged")
+    kind = options.choice("kind", fields["kind"], ("number", "date"))
+    return Numbers(_text(fields["name"]), kind, centre, scale, low, high, True, edges)
 
 
 class Reader(NamedTuple):
@@ -139,6 +147,6 @@ class Reader(NamedTuple):
             for column, cells in zip(self.encoding.columns, batch, strict=True)
         ]
 
-    def matrix(self, report: Report = silent) -> Array:
+    def matrix(self) -> Array:
         """All the rows, encoded."""
-        return self.encoding.dense(self.codes(self.typed(list(self.table.read(self.positions, report)))))
+        return self.encoding.dense(self.codes(self.typed(list(self.table.read(self.positions)))))

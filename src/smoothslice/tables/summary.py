@@ -40,6 +40,11 @@ class Totals(NamedTuple):
         return Totals(self.sketch + other.sketch, tallies, strays, self.products + other.products)
 
 
+def _product_size(features: int) -> int:
+    """Too many features are not paired at all, which leaves the constant 1."""
+    return 1 + features if features <= _MOST_PAIRED_FEATURES else 1
+
+
 def _scan(task: tuple[Reader, Sketch], numbers: Sequence[int], report: Report = silent) -> Totals:
     """The totals of the table's parts with these numbers."""
     reader, total = task
@@ -48,7 +53,7 @@ def _scan(task: tuple[Reader, Sketch], numbers: Sequence[int], report: Report = 
         np.zeros((len(c.edges) + 2, 2)) if isinstance(c, Numbers) else Counter() for c in columns
     ]
     strays: list[Counter[str]] = [Counter() for _ in columns]
-    size = 1 + encoding.width * (encoding.width <= _MOST_PAIRED_FEATURES)
+    size = _product_size(encoding.width)
     products = np.zeros((2, size, size))
 
     def count(item: tuple[int, Cells]) -> Array:
@@ -58,7 +63,7 @@ def _scan(task: tuple[Reader, Sketch], numbers: Sequence[int], report: Report = 
             scores, _, tally = column.code(cells.numbers)
             tallies[k] += tally
             if cells.codes is not None:  # a few examples are enough
-                strays[k][min(strays[k], default=cells.words[0].as_py())] += int(cells.word_counts().sum())
+                strays[k][min(strays[k], default=cells.words[0].as_py())] += cells.worded_rows()
             return scores
         labels = as_labels(cells)
         tallies[k].update(labels.counts())
@@ -106,7 +111,8 @@ class TableSketch(SavedTable):
             totals = _scan((reader, empty), numbers, report)
         profiles: list[Profile] = []
         notes = []
-        for column, tally, strays, shape in zip(schema.encoding.columns, *totals[1:3], shapes, strict=True):
+        found = zip(schema.encoding.columns, totals.tallies, totals.strays, shapes, strict=True)
+        for column, tally, strays, shape in found:
             if isinstance(column, Numbers):
                 profiles.append(Histogram(tally[:, 0], tally[:, 1], shape))
             else:
@@ -140,7 +146,7 @@ class TableSketch(SavedTable):
 
     def contents(self) -> Contents:
         (_, settings, arrays), (schema, edges) = self.sketch.contents(), self.schema.stored()
-        histograms = [np.stack(p[:2], axis=1) for p in self.profiles if isinstance(p, Histogram)]
+        histograms = [np.stack([p.counts, p.sums], axis=1) for p in self.profiles if isinstance(p, Histogram)]
         profiles = [
             [None if np.isnan(v) else float(np.clip(v, -1e308, 1e308)) for v in p.shape]
             if isinstance(p, Histogram)
@@ -173,7 +179,7 @@ class TableSketch(SavedTable):
                 raise ValueError("its counts are damaged")
         if sketch.directions.shape[1] != width:
             raise ValueError("its directions do not fit its columns")
-        size = 1 + width * (width <= _MOST_PAIRED_FEATURES)
+        size = _product_size(width)
         return TableSketch(schema, sketch, profiles, contents.array("products", 2, size, size).astype(float))
 
 

@@ -18,6 +18,14 @@ from smoothslice.tables.cells import EITHER_MARK, Cells, from_arrow, join
 MOST_COLUMNS = 20_000
 _BATCH_CELLS, _SAMPLE_CELLS = 2**22, 2**23
 _SAMPLED_PARTS = 16
+_OPTION_TYPES = {
+    "encoding": str,
+    "decimal": str,
+    "header": bool,
+    "day_first": bool,
+    "sheet": str,
+    "separator": str,
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,9 +43,9 @@ class Reading:
 
     @staticmethod
     def of(given: dict[str, Any]) -> "Reading":
-        for name in given.keys() - {field.name for field in dataclasses.fields(Reading)[:-1]}:
-            raise TypeError(f"there is no option {name!r}")
         for name, value in given.items():
+            if name not in _OPTION_TYPES:
+                raise TypeError(f"there is no option {name!r}")
             if isinstance(value, list | tuple):
                 raise ValueError(f"{name} takes one value here")
         if given.get("separator") == "\\t":
@@ -46,13 +54,7 @@ class Reading:
 
     def __post_init__(self) -> None:
         options.choice("decimal", self.decimal, (None, ".", ",", EITHER_MARK))
-        for name, kind in (
-            ("header", bool),
-            ("day_first", bool),
-            ("encoding", str),
-            ("separator", str),
-            ("sheet", str),
-        ):
+        for name, kind in _OPTION_TYPES.items():
             if not isinstance(getattr(self, name), kind | None):
                 raise TypeError(f"{name} must be a {kind.__name__}; got {getattr(self, name)!r}")
         if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):

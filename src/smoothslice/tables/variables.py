@@ -18,7 +18,7 @@ Kind: TypeAlias = Literal["number", "date", "category"]
 
 MOST_CATEGORIES = 100_000
 _STRAY_SHARE = 0.05
-_BOOLEANS = [{"false", "true"}, {"no", "yes"}, {"n", "y"}, {"f", "t"}, {"0", "1"}]
+_BOOLEANS = [("false", "true"), ("no", "yes"), ("n", "y"), ("f", "t"), ("0", "1")]
 _MEASURE = r"^(?P<number>[-+]?\d[\d.,]*)(?P<unit> ?[\pL°][\pL/²³]{0,9})$"
 _FEW_NUMBERS = 12  # so few, among many words, are codes
 
@@ -64,7 +64,7 @@ def as_days(cells: Cells, day_first: bool | None) -> tuple[Cells, bool | None]:
     days, day_first = parse_dates(cells.words, day_first)
     numbers = np.append(days, np.nan)[cells.codes]
     strays = Cells(numbers, np.where(np.isnan(numbers), cells.codes, -1), cells.words)
-    return strays.take(np.arange(len(numbers))), day_first
+    return strays.compacted(), day_first
 
 
 class Variable(NamedTuple):
@@ -86,7 +86,7 @@ def read_variable(name: str, sides: list[Cells], tables: Sequence[Table], catego
         return Variable(name, "number", sides, orders, [])
     if len(sides) > 1:
         sides = _as_booleans(sides) or _without_unit(sides) or sides
-    present = [int((~np.isnan(side.numbers)).sum()) + int(side.word_counts().sum()) for side in sides]
+    present = [side.filled_rows() for side in sides]
     if all(2 * _dates_in(side) > count or not count for side, count in zip(sides, present, strict=True)):
         dated = []
         for side, table in zip(sides, tables, strict=True):
@@ -95,21 +95,24 @@ def read_variable(name: str, sides: list[Cells], tables: Sequence[Table], catego
             except ValueError as error:
                 raise ValueError(f"in {name!r} of {table.name}, {error}") from None
         days = [cells for cells, _ in dated]
-        if 2 * sum(int(cells.word_counts().sum()) for cells in days) < sum(present):
+        if 2 * sum(cells.worded_rows() for cells in days) < sum(present):
             return Variable(
                 name, "date", days, [order for _, order in dated], _strays(name, days, tables, "dates")
             )
-    words = [int(side.word_counts().sum()) for side in sides]
-    numbers = np.concatenate([side.numbers[~np.isnan(side.numbers)] for side in sides])
+    words = [side.worded_rows() for side in sides]
+    numbers = np.concatenate([side.known_numbers() for side in sides])
     if not sum(words) and not any(side.native for side in sides):
         return Variable(name, "number", sides, orders, [])
     if not len(numbers):
         return Variable(name, "category", sides, orders, [])
-    clash = [2 * _dates_in(side) > n or 0 < n == w for side, w, n in zip(sides, words, present, strict=True)]
-    clashes = any(clash) and any(n > 20 * w and not c for c, w, n in zip(clash, words, present, strict=True))
-    if clashes:
-        worded, plain = tables[clash.index(True)], tables[clash.index(False)]
-        what = "dates" if _dates_in(sides[clash.index(True)]) else "text"
+    textual = [
+        2 * _dates_in(side) > filled or 0 < filled == worded
+        for side, worded, filled in zip(sides, words, present, strict=True)
+    ]
+    numeric = [not textual[k] and present[k] > 20 * words[k] for k in range(len(sides))]
+    if any(textual) and any(numeric):
+        worded, plain = tables[textual.index(True)], tables[numeric.index(True)]
+        what = "dates" if _dates_in(sides[textual.index(True)]) else "text"
         text = f"{name!r} holds {what} in {worded.name}, but numbers in {plain.name}"
         return Variable(name, "category", sides, orders, [Note(text, warns=True)])
     kinds_of_word = max(len(side.word_counts()) for side in sides)
@@ -123,9 +126,7 @@ def read_variable(name: str, sides: list[Cells], tables: Sequence[Table], catego
 
 
 def _two_valued(codes: Array, words: list[str]) -> Cells:
-    return Cells(np.full(len(codes), np.nan), codes, pa.array(words, pa.large_string())).take(
-        np.arange(len(codes))
-    )
+    return Cells(np.full(len(codes), np.nan), codes, pa.array(words, pa.large_string())).compacted()
 
 
 def _as_booleans(sides: list[Cells]) -> list[Cells] | None:
@@ -133,22 +134,19 @@ def _as_booleans(sides: list[Cells]) -> list[Cells] | None:
     if any(len(side.word_counts()) > 2 or side.native for side in sides):
         return None
     labels = [as_labels(side) for side in sides]
-    spellings = [
-        next(
-            (sorted(pair) for pair in _BOOLEANS if {level.lower() for level in own.levels} - {""} <= pair),
-            None,
-        )
-        for own in labels
-    ]
-    if None in spellings or spellings[0] == spellings[1]:
+    spellings = [pair for pair in map(_spelling, labels) if pair]
+    if len(spellings) < 2 or spellings[0] == spellings[1]:
         return None
-    return [
-        _two_valued(
-            np.array([["", *pair].index(level.lower()) - 1 for level in own.levels])[own.codes],
-            ["false", "true"],
-        )
-        for own, pair in zip(labels, filter(None, spellings), strict=True)
-    ]
+    booleans = []
+    for own, pair in zip(labels, spellings, strict=True):
+        codes = np.array([pair.index(level.lower()) if level else -1 for level in own.levels])
+        booleans.append(_two_valued(codes[own.codes], ["false", "true"]))
+    return booleans
+
+
+def _spelling(labels: Labels) -> tuple[str, str] | None:
+    used = {level.lower() for level in labels.levels if level}
+    return next((pair for pair in _BOOLEANS if used <= set(pair)), None)
 
 
 def _without_unit(sides: list[Cells]) -> list[Cells] | None:
@@ -178,13 +176,13 @@ def only_presence(variable: Variable) -> Variable | None:
 
 def _dates_in(cells: Cells) -> int:
     if cells.codes is None:
-        return int((~np.isnan(cells.numbers)).sum()) if cells.native == "date" else 0
+        return cells.filled_rows() if cells.native == "date" else 0
     return int(cells.word_counts()[look_like_dates(cells.words)].sum())
 
 
 def _strays(name: str, sides: list[Cells], tables: Sequence[Table], what: str) -> list[Note]:
     return [
-        stray_note(name, what, table.name, int(side.word_counts().sum()), side.words[:9].to_pylist())
+        stray_note(name, what, table.name, side.worded_rows(), side.words[:3].to_pylist())
         for side, table in zip(sides, tables, strict=True)
         if side.codes is not None
     ]
