@@ -9,7 +9,7 @@ import typer
 
 import smoothslice
 from smoothslice.arrays import options
-from smoothslice.cli.options import with_table_options
+from smoothslice.cli.options import Sigma, with_table_options
 from smoothslice.files.atomic import check_destination
 
 _FAIL = "--fail-if-different"
@@ -44,9 +44,7 @@ def compare(
         ),
     ] = None,
     divergence: Annotated[str, typer.Option(help="wasserstein, mmd or sinkhorn.")] = "wasserstein",
-    sigma: Annotated[
-        float | None, typer.Option(help="The smoothing; 0.5 standard deviations by default.")
-    ] = None,
+    sigma: Sigma = None,
     directions: Annotated[
         int | None, typer.Option(help="More than the default 128 give a smaller error.")
     ] = None,
@@ -60,13 +58,17 @@ def compare(
         options.number(_FAIL, least, low=0)
     if report is not None:
         check_destination(report, [a, b])
-    settings: dict[str, Any] = {
-        "divergence": divergence,
-        "sigma": sigma,
-        "directions": directions,
-        "alpha": alpha,
-    }
-    result = smoothslice.compare(a, b, permutations=permutations, rng=seed, **settings, **tables)
+    result = smoothslice.compare(
+        a,
+        b,
+        divergence=divergence,
+        sigma=sigma,
+        directions=directions,
+        permutations=permutations,
+        alpha=alpha,
+        rng=seed,
+        **tables,
+    )
     print(json.dumps(result.to_dict(), indent=2, allow_nan=False) if as_json else result)
     if report is not None:
         result.save_report(report)

@@ -7,6 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
+Sigma = Annotated[float | None, typer.Option(help="The smoothing; 0.5 standard deviations by default.")]
+
 
 def _option(kind: Any, panel: str, text: str, *names: str, metavar: str | None = None) -> Any:
     return Annotated[

@@ -10,14 +10,13 @@ import typer
 
 import smoothslice
 from smoothslice.arrays.errors import require_extra
-from smoothslice.cli.options import with_table_options
+from smoothslice.cli.options import Sigma, with_table_options
 from smoothslice.files import container
 from smoothslice.files.atomic import check_destination
 
 _WORKER_SECONDS = 120
 
 Output = Annotated[Path, typer.Option("--output", "-o", help="The file to write.")]
-Sigma = Annotated[float | None, typer.Option(help="The smoothing; 0.5 standard deviations by default.")]
 Seed = Annotated[int, typer.Option(min=0, help="Fixes the directions, and nothing else.")]
 
 

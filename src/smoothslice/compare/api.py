@@ -78,23 +78,17 @@ def compare(
             np.random.default_rng(seed_words(rng)),
             report,
         )
-        sides, names = zip(
-            *(
-                routes.open_side(
-                    data, name, Reading.of({key: _of_side(key, value, k) for key, value in reading.items()})
-                )
-                for k, (data, name) in enumerate(((a, "a"), (b, "b")))
-            ),
-            strict=True,
-        )
-        return assemble(
-            routes.find(list(sides), Choices.of(ignore, keep, categorical), settings), names, settings
-        )
+        first, first_name = routes.open_side(a, "a", Reading.of(_of_side(reading, 0)))
+        second, second_name = routes.open_side(b, "b", Reading.of(_of_side(reading, 1)))
+        found = routes.find([first, second], Choices.of(ignore, keep, categorical), settings)
+        return assemble(found, (first_name, second_name), settings)
 
 
-def _of_side(name: str, value: Any, side: int) -> Any:
-    if not isinstance(value, list | tuple):
-        return value
-    if len(value) not in (1, 2):
-        raise ValueError(f"{name} takes one value, or one for each of the two tables")
-    return value[-side]
+def _of_side(reading: dict[str, Any], side: int) -> dict[str, Any]:
+    own = dict(reading)
+    for name, value in reading.items():
+        if isinstance(value, list | tuple):
+            if len(value) not in (1, 2):
+                raise ValueError(f"{name} takes one value, or one for each of the two tables")
+            own[name] = value[side] if len(value) == 2 else value[0]
+    return own

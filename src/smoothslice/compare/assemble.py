@@ -112,9 +112,7 @@ def _pairs(evidence: Evidence, names: list[str], alpha: float) -> list[PairResul
     pairs: dict[tuple[str, str], PairResult] = {}
     for k in chosen[np.argsort(-change[chosen], kind="stable")]:
         i, j = features[k]
-        both, (first, second) = (
-            (names[owners[i]], names[owners[j]]),
-            correlations[k].clip(-1, 1).tolist(),
-        )
+        both = names[owners[i]], names[owners[j]]
+        first, second = correlations[k].clip(-1, 1).tolist()
         pairs.setdefault(both, PairResult(both, (labels[i], labels[j]), (first, second), float(p_values[k])))
     return list(pairs.values())

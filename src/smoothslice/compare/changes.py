@@ -9,25 +9,14 @@ import numpy as np
 from smoothslice.arrays.namespace import Array
 from smoothslice.tables.align import Note, listed
 from smoothslice.tables.columns import Column, Numbers
-from smoothslice.tables.profile import Histogram, Profile
+from smoothslice.tables.profile import Histogram, Profile, Shape
 from smoothslice.tables.variables import show_date
 
 _CLEAR = 3.0  # standard errors
-_UNITS = (
-    *(10.0**k for k in range(1, 10)),
-    2.2046,
-    2.54,
-    3.281,
-    1.609,
-    7,
-    12,
-    24,
-    60,
-    365,
-    3600,
-    86400,
-    2**20,
-)
+_POWERS_OF_TEN = tuple(10.0**k for k in range(1, 10))
+_IMPERIAL = (2.2046, 2.54, 3.281, 1.609)  # pounds, inches, feet and miles
+_TIMES = (7, 12, 24, 60, 365, 3600, 86400)
+_UNITS = (*_POWERS_OF_TEN, *_IMPERIAL, *_TIMES, 2**20)
 
 
 def show_number(value: float) -> str:
@@ -42,11 +31,9 @@ def show_value(column: Numbers, value: float) -> str:
     if abs(value) < 1e-6 * column.scale:  # what is left of 0 after standardising
         return "0"
     digits = 3 + max(0, round(math.log10(abs(value) / column.scale) - 0.5))
-    return (
-        f"{value:.0f}"
-        if 1000 <= abs(value) < 1e15 and column.scale > 2
-        else f"{value:.{max(digits, 4 * (abs(value) >= 999))}g}"
-    )
+    if 1000 <= abs(value) < 1e15 and column.scale > 2:
+        return f"{value:.0f}"
+    return f"{value:.{max(digits, 4) if abs(value) >= 999 else digits}g}"
 
 
 def show_level(level: str) -> str:
@@ -98,34 +85,23 @@ def _describe_values(column: Numbers, a: Histogram, b: Histogram, error: float) 
     tails = _strength(np.cumsum(first), np.cumsum(second), error)[:-1]
     below = np.cumsum((first + second) / 2) - (first + second) / 4
     shift = max(abs(means[0] - means[1]), abs((first - second) @ below) * math.sqrt(12)) / error
-    middles = [show_value(column, side.shape.median) for side in (a, b)]
+    word, middles = "median", [show_value(column, side.shape.median) for side in (a, b)]
     if middles[0] == middles[1]:
-        found = [
-            (
-                shift,
-                "mean {} -> {}".format(
-                    *(show_value(column, column.centre + column.scale * m) for m in means)
-                ),
-            )
-        ]
-    else:
-        found = [(shift, "median {} -> {}".format(*middles))]
+        word, middles = "mean", [show_value(column, column.centre + column.scale * mean) for mean in means]
+    found = [(shift, f"{word} {middles[0]} -> {middles[1]}")]
     low, high = sorted(side.shape.deviation for side in (a, b))
     if high > 1.05 * low:
-        spreads = " -> ".join(show_number(side.shape.deviation) for side in (a, b)) + " days" * (
-            column.kind == "date"
-        )
-        found.append((min(1.2 * math.log(high / max(low, 1e-300)), 1.2) / error, f"spread {spreads}"))
+        spreads = " -> ".join(show_number(side.shape.deviation) for side in (a, b))
+        unit = " days" if column.kind == "date" else ""
+        found.append((min(1.2 * math.log(high / max(low, 1e-300)), 1.2) / error, f"spread {spreads}{unit}"))
     pile = int(piles.argmax())
     moments = max(strength for strength, _ in found)
     if piles[pile] >= 0.85 * tails.max() and piles[pile] > 0.7 * moments:
         found.insert(0, (piles[pile], share_of(pile)))
     elif tails.max() > 1.15 * moments:
         cut = int(tails.argmax())
-        edge, shares = (
-            show_value(column, column.edges[cut]),
-            [side[: cut + 1].sum() for side in (first, second)],
-        )
+        edge = show_value(column, column.edges[cut])
+        shares = [side[: cut + 1].sum() for side in (first, second)]
         text = (
             f"up to {edge} in {_shares(*shares)}"
             if sum(shares) < 1
@@ -141,10 +117,8 @@ def _describe_levels(a: Counter[str], b: Counter[str]) -> str:
     ranked = sorted(shares, key=lambda level: -abs(math.sqrt(shares[level][0]) - math.sqrt(shares[level][1])))
     # One that rose and one that fell say the most.
     rose = [shares[level][1] > shares[level][0] for level in ranked]
-    chosen = (
-        ranked[:1]
-        + [level for level, up in zip(ranked, rose, strict=True) if up != rose[0]][: len(ranked) > 2]
-    )
+    opposite = [level for level, up in zip(ranked, rose, strict=True) if up != rose[0]]
+    chosen = ranked[:1] + (opposite[:1] if len(ranked) > 2 else [])
     return "; ".join(f"{show_level(level)} {_shares(*shares[level])}" for level in chosen)
 
 
@@ -156,55 +130,56 @@ def _plain(level: str) -> str:
 
 
 def diagnose(column: Column, a: Profile, b: Profile, tables: tuple[str, str]) -> list[Note]:
-    name = column.name
     if isinstance(a, Counter) and isinstance(b, Counter):
-        theirs = {_plain(level): level for level, _ in b.most_common()[::-1] if level not in a}
-        twins = [
-            (level, theirs[_plain(level)])
-            for level, _ in a.most_common()
-            if level not in b and _plain(level) in theirs and _plain(level)
-        ]
-        if not twins:
-            disjoint = all(set(side) - {""} for side in (a, b)) and not (a.keys() & b.keys()) - {""}
-            return [Note(f"{name!r} has no label in common between the tables", name, True)] * disjoint
-        ours, other = ([pair[k] for pair in twins[:3]] for k in range(2))
-        how = "differently"
-        for table, long, short in ((tables[1], other, ours), (tables[0], ours, other)):
-            if long == [level + "." for level in short]:
-                how = f"with a full stop at the end in {table}"
-        return [
-            Note(
-                f"{name!r} has the same labels, spelled {how}: {listed(ours)} against {listed(other)}",
-                name,
-                True,
-            )
-        ]
-    assert isinstance(column, Numbers)
-    assert isinstance(a, Histogram)
-    assert isinstance(b, Histogram)
-    for table, side, other_side in ((tables[0], a, b), (tables[1], b, a)):
-        if math.isnan(side.shape.median) and not math.isnan(other_side.shape.median):
-            return [Note(f"{name!r} is empty in {table}", name, True)]
-    if column.kind == "number" and a.shape.median and a.shape.deviation:
-        ratios = np.array([b.shape.median / a.shape.median, b.shape.deviation / a.shape.deviation])
+        mistake, remarks = _label_mistake(a, b, tables), []
+    else:
+        assert isinstance(column, Numbers)
+        assert isinstance(a, Histogram)
+        assert isinstance(b, Histogram)
+        mistake = _number_mistake(column, a.shape, b.shape, tables)
+        remarks = _far_values(column, a.shape, b.shape, tables)
+    if mistake:
+        return [Note(f"{column.name!r} {mistake}", column.name, warns=True)]
+    return [Note(f"{column.name!r} {remark}", column.name) for remark in remarks]
+
+
+def _label_mistake(a: Counter[str], b: Counter[str], tables: tuple[str, str]) -> str | None:
+    theirs = {_plain(level): level for level, _ in b.most_common()[::-1] if level not in a}
+    twins = [
+        (level, theirs[_plain(level)])
+        for level, _ in a.most_common()
+        if level not in b and _plain(level) in theirs and _plain(level)
+    ]
+    if not twins:
+        first, second = (set(side) - {""} for side in (a, b))
+        disjoint = first and second and first.isdisjoint(second)
+        return "has no label in common between the tables" if disjoint else None
+    ours, other = ([pair[k] for pair in twins[:3]] for k in range(2))
+    how = "differently"
+    for table, long, short in ((tables[1], other, ours), (tables[0], ours, other)):
+        if long == [level + "." for level in short]:
+            how = f"with a full stop at the end in {table}"
+    return f"has the same labels, spelled {how}: {listed(ours)} against {listed(other)}"
+
+
+def _number_mistake(column: Numbers, a: Shape, b: Shape, tables: tuple[str, str]) -> str | None:
+    if math.isnan(a.median) != math.isnan(b.median):
+        return f"is empty in {tables[0] if math.isnan(a.median) else tables[1]}"
+    if column.kind == "number" and a.median and a.deviation:
+        ratios = np.array([b.median / a.median, b.deviation / a.deviation])
         for unit in _UNITS:
-            for table, scaled in ((tables[1], ratios / unit), (tables[0], ratios * unit)):
-                if abs(scaled[0] - 1) < (0.2 if unit >= 100 else 0.04) and abs(scaled[1] - 1) < 0.2:
-                    return [
-                        Note(
-                            f"{name!r} is about {unit:,.7g} times as large in {table}: other units?",
-                            name,
-                            True,
-                        )
-                    ]
+            for table, (middle, spread) in ((tables[1], ratios / unit), (tables[0], ratios * unit)):
+                if abs(middle - 1) < (0.2 if unit >= 100 else 0.04) and abs(spread - 1) < 0.2:
+                    return f"is about {unit:,.7g} times as large in {table}: other units?"
+    return None
+
+
+def _far_values(column: Numbers, a: Shape, b: Shape, tables: tuple[str, str]) -> list[str]:
     span = column.high - column.low
     return [
-        Note(f"{name!r} reaches {show_value(column, value)} in {table}, far from the other values", name)
-        for table, side, other_side in ((tables[0], a, b), (tables[1], b, a))
-        for value, rival in (
-            (side.shape.least, other_side.shape.least),
-            (side.shape.most, other_side.shape.most),
-        )
+        f"reaches {show_value(column, value)} in {table}, far from the other values"
+        for table, own, other in ((tables[0], a, b), (tables[1], b, a))
+        for value, rival in ((own.least, other.least), (own.most, other.most))
         if abs(value - column.centre) > 10 * span > abs(rival - column.centre)
-        and abs(side.shape.median - column.centre) < span
+        and abs(own.median - column.centre) < span
     ]

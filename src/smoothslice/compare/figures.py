@@ -1,6 +1,7 @@
 """The numbers behind the report's pictures."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -8,7 +9,9 @@ from smoothslice.arrays.namespace import Array
 from smoothslice.compare.changes import show_level, show_number, show_value
 from smoothslice.compare.result import Bars
 from smoothslice.sliced.maximum import max_sliced_wasserstein
+from smoothslice.sliced.stand_in import StandIn
 from smoothslice.tables.columns import Column, Numbers
+from smoothslice.tables.encoding import Encoding
 from smoothslice.tables.profile import Histogram, Profile
 
 _BARS, _LEVELS = 28, 8
@@ -58,7 +61,7 @@ def column_bars(column: Column, profiles: tuple[Profile, Profile], caption: str)
     )
 
 
-def direction_bars(direction: Array, names: list[str], sides: list[tuple[Array, Array]], how: str) -> Bars:
+def _direction_bars(direction: Array, names: list[str], sides: list[tuple[Array, Array]], how: str) -> Bars:
     middles, shares = _binned(sides)
     largest = np.argsort(-abs(direction))[:5]
     terms = [
@@ -68,10 +71,20 @@ def direction_bars(direction: Array, names: list[str], sides: list[tuple[Array, 
     return Bars("The most telling direction", list(map(show_number, middles.round(6))), shares, True, caption)
 
 
+def stored_direction(sides: Sequence[StandIn], values: Array, encoding: Encoding) -> Bars:
+    """The one with the largest of `values`. The `encoding` of a plain array has no columns."""
+    row = int(values.argmax())
+    direction, gain = sides[0].directions[row], encoding.gain if encoding.columns else 1.0
+    names = encoding.feature_names() or [f"column {k + 1}" for k in range(len(direction))]
+    atoms = [side.packed[row].reshape(side.holding.parts, -1) for side in sides]
+    how = f"It is the best of the {len(values):,} stored directions."
+    return _direction_bars(direction, names, [(own[0] / gain, own[1]) for own in atoms], how)
+
+
 def searched_direction(x: Array, y: Array, names: list[str], sigma: float) -> Bars:
     """Some direction tells any two samples apart, so it is shown on rows that did not choose it."""
     if min(len(x), len(y)) < 2:
         x, y = np.vstack([x, x]), np.vstack([y, y])
     direction = max_sliced_wasserstein(x[::2], y[::2], sigma=sigma, directions=16, rng=0, tol=1e-2).direction
     sides = [(rows[1::2] @ direction, np.ones(len(rows) // 2)) for rows in (x, y)]
-    return direction_bars(direction, names, sides, "It was found on some rows, and is shown on others.")
+    return _direction_bars(direction, names, sides, "It was found on some rows, and is shown on others.")

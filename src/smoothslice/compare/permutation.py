@@ -74,9 +74,8 @@ def permutation_test(
     blocks = Blocks.deal(sizes, permutations, rng)
     dealt = map_tasks(lambda column: column[blocks.rows.ravel()], bins)
     observed, statistics = [], {name: np.zeros(permutations + 1) for name in ("means", "columns")}
-    for group in split(
-        len(views), max(2, _NUMBERS_AT_ONCE // max(permutations, blocks.rows.size // 16) // 8)
-    ):
+    at_once = max(2, _NUMBERS_AT_ONCE // max(permutations, blocks.rows.size // 16) // 8)
+    for group in split(len(views), at_once):
         report("Testing the columns", group.start / len(views))
         for scores in map_tasks(lambda k: blocks.score(dealt[k], views[k]), range(len(views))[group]):
             observed.append(scores.strongest[0])
@@ -145,14 +144,11 @@ def _correlation_changes(products: Array, first: Array, second: Array, blocks: B
         inside = terms @ blocks.labels
         return inside / sizes[0], (terms.sum(axis=1, keepdims=True) - inside) / sizes[1]
 
-    moments = [
-        (
-            side[:count],
-            np.where(variance > min(0.1, 1e-4 + _FEWEST_VARYING / rows), variance.clip(1e-4) ** -0.5, 0),
-        )
-        for side, rows in zip(means(products[: 2 * count]), sizes, strict=True)
-        for variance in [side[count:] - side[:count] ** 2]
-    ]
+    moments = []  # of each side: the features' means, and their inverse deviations or 0
+    for side, rows in zip(means(products[: 2 * count]), sizes, strict=True):
+        mean, variance = side[:count], side[count:] - side[:count] ** 2
+        varies = variance > min(0.1, 1e-4 + _FEWEST_VARYING / rows)
+        moments.append((mean, np.where(varies, variance.clip(1e-4) ** -0.5, 0)))
 
     def score(group: slice) -> tuple[Array, ...]:
         i, j = first[group], second[group]

@@ -19,7 +19,7 @@ from smoothslice.compare import size
 from smoothslice.compare.assemble import Findings, Settings
 from smoothslice.compare.calibration import Calibration, Family
 from smoothslice.compare.evidence import NO_PAIRS, Evidence
-from smoothslice.compare.sketches import stored_direction
+from smoothslice.compare.figures import stored_direction
 from smoothslice.compare.views import pearson_score
 from smoothslice.privacy.grid import KAPPA, UNIT
 from smoothslice.privacy.noisy_sketch import Release
@@ -95,6 +95,11 @@ def _scores(differences: Array, variance: Array, contrasts: Sequence[Array]) -> 
     return np.max([*squares, overall, cells.max(axis=1) - 4], axis=0)
 
 
+def _shuffled(scores: Array, settings: Settings) -> Array:
+    """With the null's draws, which `_simulate` lined up, made independent of other views' again."""
+    return np.append(scores[0], settings.rng.permutation(scores[1:]))
+
+
 def _pooled(sides: Sequence[Counts], peak: float = 1.0) -> Array:
     """The shares, each weighted by its precision. That makes them independent of the sides' difference,
     so a test may be shaped by them. `peak` is the most that one row adds to a cell."""
@@ -137,7 +142,7 @@ def _test_slices(a: Release, b: Release, settings: Settings) -> tuple[dict[str, 
         slope = np.gradient(weights @ pooled[-1])
         strongest = _scores(differences, variance, [slope / variance, np.gradient(slope) / variance])
         total = total + (differences**2 / variance).sum(axis=1)
-        largest = np.maximum(largest, np.append(strongest[0], settings.rng.permutation(strongest[1:])))
+        largest = np.maximum(largest, _shuffled(strongest, settings))
     families = {"sketch": Family(total, _WEIGHTS["sketch"]), "slices": Family(largest, _WEIGHTS["slices"])}
     return families, np.array(pooled)
 
@@ -149,9 +154,8 @@ def _noise_floor(a: Release, b: Release, pooled: Array, settings: Settings) -> f
     for _ in range(min(4, max(1, 128 // len(pooled)))):
         parts = []
         for side in (a, b):
-            cells = rng.multinomial(round(side.count), pooled) @ weights.T + side.tau * rng.standard_normal(
-                side.cells.shape
-            )
+            cells = rng.multinomial(round(side.count), pooled) @ weights.T
+            cells += side.tau * rng.standard_normal(side.cells.shape)
             parts.append(dataclasses.replace(side, cells=(UNIT * cells).astype(np.int64)))
         values.append(size.divergences(parts[0], parts[1], settings.divergence))
     # An unbiased MMD averages 0, so its floor is its spread.
@@ -159,9 +163,8 @@ def _noise_floor(a: Release, b: Release, pooled: Array, settings: Settings) -> f
     return math.sqrt(max(0.0, float(np.mean(values))) + spread)
 
 
-def _profile(column: Column, places: Array | None, counts: Array) -> Profile:
-    if not isinstance(column, Numbers) or places is None:
-        assert not isinstance(column, Numbers)
+def _profile(column: Column, places: Any, counts: Array) -> Profile:
+    if not isinstance(column, Numbers):
         found: Any = Counter(dict(zip(column.levels, counts.tolist(), strict=False)))
         found["(other)"] += counts[len(column.levels) :].sum()
         return +found
@@ -205,7 +208,7 @@ def compare_releases(a: Any, b: Any, notes: Sequence[Note], settings: Settings) 
                 errors.append(1 / math.sqrt(contrasts[0] @ (centred * pooled) + 1e-300))
             strongest = _scores(differences, variance, contrasts)
             observed.append(strongest[0])
-            np.maximum(largest, np.append(strongest[0], settings.rng.permutation(strongest[1:])), out=largest)
+            np.maximum(largest, _shuffled(strongest, settings), out=largest)
             tables.append(_cleaned(sides, pooled))
             profiles.append(
                 (_profile(column, places, tables[-1][0]), _profile(column, places, tables[-1][1]))
@@ -215,7 +218,6 @@ def compare_releases(a: Any, b: Any, notes: Sequence[Note], settings: Settings) 
     noisy = sum(1 / side.count + 30 * (side.tau / side.count) ** 2 for side in (x, y))
     error = float(np.median(errors)) if errors else math.sqrt(noisy)
     found = size.measure(x, y, settings.divergence)
-    names = encoding.feature_names() or [f"column {k + 1}" for k in range(x.directions.shape[1])]
     return Findings(
         encoding.columns,
         profiles,
@@ -224,7 +226,7 @@ def compare_releases(a: Any, b: Any, notes: Sequence[Note], settings: Settings) 
         found,
         _noise_floor(x, y, pooled_slices, settings),
         x.sigma,
-        functools.partial(stored_direction, (x, y), found.values, names, encoding.gain if of_tables else 1.0),
+        functools.partial(stored_direction, (x, y), found.values, encoding),
         notes,
         (round(x.count), round(y.count)),
         tuple(None if side.tau == EXACT else side.guarantee for side in (x, y)),  # type: ignore[arg-type]

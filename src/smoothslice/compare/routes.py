@@ -90,7 +90,6 @@ def _like_table_release(
 
 def _like_plain(table: Table, like: Any) -> Any:
     """A sketch or release of an array knows no names or categories."""
-
     if table.width != like.directions.shape[1]:
         raise ValueError(
             f"{table.name} has {table.width} columns, and the other has {like.directions.shape[1]}"

@@ -18,12 +18,10 @@ from smoothslice.compare import size
 from smoothslice.compare.assemble import Findings, Settings
 from smoothslice.compare.calibration import Calibration, Family
 from smoothslice.compare.evidence import NO_PAIRS, Evidence, PairScores
-from smoothslice.compare.figures import direction_bars
-from smoothslice.compare.result import Bars
+from smoothslice.compare.figures import stored_direction
 from smoothslice.compare.tabulate import Tabulated, tabulate, tabulate_ordered
 from smoothslice.compare.views import Scores
 from smoothslice.sliced.sketch import Sketch
-from smoothslice.sliced.stand_in import StandIn
 from smoothslice.tables.cells import Cells
 from smoothslice.tables.columns import Numbers
 from smoothslice.tables.encoding import Encoding
@@ -107,13 +105,6 @@ def _pairs(encoding: Encoding, a: Array, b: Array, settings: Settings) -> tuple[
     return found, Family(np.append(scores.max(), null), _WEIGHTS["pairs"])
 
 
-def stored_direction(sides: Sequence[StandIn], values: Array, names: list[str], gain: float) -> Bars:
-    row = int(values.argmax())
-    atoms = [side.packed[row].reshape(side.holding.parts, -1) for side in sides]
-    how = f"It is the best of the {len(values):,} stored directions."
-    return direction_bars(sides[0].directions[row], names, [(a[0] / gain, a[1]) for a in atoms], how)
-
-
 def compare_sketches(a: Any, b: Any, sample: list[Cells] | None, settings: Settings) -> Findings:
     """Both are `Sketch`es or both `TableSketch`es. `sample` has some rows of either table."""
     of_tables = isinstance(a, TableSketch)
@@ -140,7 +131,6 @@ def compare_sketches(a: Any, b: Any, sample: list[Cells] | None, settings: Setti
     families["slices"] = _slices(x, y, settings)
     calibration = Calibration({name: family for name, family in families.items() if family is not None})
     found = size.measure(x, y, settings.divergence)
-    names = encoding.feature_names() or [f"column {k + 1}" for k in range(x.directions.shape[1])]
     return Findings(
         encoding.columns,
         profiles,
@@ -149,7 +139,7 @@ def compare_sketches(a: Any, b: Any, sample: list[Cells] | None, settings: Setti
         found,
         size.noise_floor(x, y, settings.divergence, settings.rng),
         x.sigma,
-        functools.partial(stored_direction, (x, y), found.values, names, encoding.gain if of_tables else 1.0),
+        functools.partial(stored_direction, (x, y), found.values, encoding),
         notes,
         (x.count, y.count),
     )

@@ -109,13 +109,11 @@ class Ledger:
 
     def _total(self, entries: list[Entry]) -> float:
         """Gaussian entries compose exactly. The others add their epsilons, and use up their deltas."""
-        mu, delta = (
-            math.hypot(*(entry.mu for entry in entries)),
-            self.delta - math.fsum(e.delta for e in entries),
-        )
-        return (
-            math.fsum(entry.epsilon for entry in entries) + epsilon_at(mu, delta) if delta >= 0 else math.inf
-        )
+        delta_left = self.delta - math.fsum(entry.delta for entry in entries)
+        if delta_left < 0:
+            return math.inf
+        mu = math.hypot(*(entry.mu for entry in entries))
+        return math.fsum(entry.epsilon for entry in entries) + epsilon_at(mu, delta_left)
 
     def _extended(self, entry: Entry, once: bool) -> list[Entry] | None:
         entries = self._read()

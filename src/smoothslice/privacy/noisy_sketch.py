@@ -158,20 +158,21 @@ def release(
         x, dim = peek(x)
         dim = dim or (getattr(directions, "shape", ()) or np.shape(center) or (1,))[-1]  # no rows is no error
         chosen = unit_directions(64 if directions is None else directions, dim, rng)
-        radius, sigma = (
-            options.number(*given, low=0, above=True) for given in (("radius", radius), ("sigma", sigma))
-        )
+        radius = options.number("radius", radius, low=0, above=True)
+        sigma = options.number("sigma", sigma, low=0, above=True)
         grid = Grid(check_center(center, dim), radius, sigma, chosen)
     if is_dask(x):
-        both = sum_on_dask(_count_flat, grid, [(part,) for part in dask_blocks(x).to_delayed()[:, 0]])
+        totals = sum_on_dask(_count_flat, grid, [(part,) for part in dask_blocks(x).to_delayed()[:, 0]])
     else:
-        both = _count_flat(grid, x)
+        totals = _count_flat(grid, x)
     tau = grid.sensitivity(neighbours) / guarantee.mu
     if ledger is not None:
         ledger.spend(guarantee, "release")
-    cells = noise.add_noise(both[:-1].reshape(grid.shape), UNIT * tau)
-    return Release(grid, cells, tau, guarantee, int(both[-1]) or None if neighbours == "replace" else None)
+    cells = noise.add_noise(totals[:-1].reshape(grid.shape), UNIT * tau)
+    public_count = int(totals[-1]) if neighbours == "replace" else 0
+    return Release(grid, cells, tau, guarantee, public_count or None)
 
 
 def _count_flat(grid: Grid, chunk: Any) -> Array:
+    """The sums and then the number of rows, in one array so that chunks add up."""
     return np.append(*grid.count(chunk))

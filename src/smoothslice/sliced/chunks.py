@@ -102,7 +102,8 @@ def blocks(data: Any) -> Iterator[Array]:
     waiting: list[Array] = []
     rows, dim = 0, None
     for piece in _pieces(data):
-        if piece.shape[1] != (dim := piece.shape[1] if dim is None else dim):
+        dim = piece.shape[1] if dim is None else dim
+        if piece.shape[1] != dim:
             raise ValueError(f"the chunks of x differ in columns: {dim} and then {piece.shape[1]}")
         rows += len(piece)
         if 2 * rows < block_rows(dim):

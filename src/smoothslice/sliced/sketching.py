@@ -55,7 +55,9 @@ def sketch(
         if not isinstance(like, StandIn):
             raise TypeError(f"like must be a sketch or a release, not {type(like).__name__}")
         like.require_settings(sigma, directions)
-        sigma, tol = like.sigma, like.tol or None if tol is None else tol
+        sigma = like.sigma
+        if tol is None and like.tol:  # a release has none
+            tol = like.tol
     elif sigma is None:
         raise TypeError("sketch needs sigma, or like= another sketch")
     sigma = options.number("sigma", sigma, low=0, above=True)
@@ -89,20 +91,24 @@ def unit_directions(directions: Any, dim: int, rng: Any) -> Array:
 
 
 def _add_chunks(total: Sketch, x: Any, weights: Any) -> Sketch:
-    weights = None if weights is None else on_host("weights", weights)
+    if weights is not None and (weights := on_host("weights", weights)).ndim != 1:
+        raise _wrong_weights(weights)
     for block in blocks(x):
         if block.shape[1] != total.directions.shape[1]:
             raise ValueError(
                 f"x has {block.shape[1]} columns, but the sketch has {total.directions.shape[1]}"
             )
-        own = None if weights is None or weights.ndim != 1 else weights[total.count :][: len(block)]
-        if weights is not None and (own is None or len(own) < len(block)):
-            break
+        own = None if weights is None else weights[total.count :][: len(block)]
+        if own is not None and len(own) < len(block):
+            raise _wrong_weights(weights)
         total = add_rows(total, block, own)
-    else:
-        if weights is None or len(weights) == total.count:
-            return total
-    raise ValueError(f"weights must have one entry for each row of x; its shape is {np.shape(weights)}")
+    if weights is not None and len(weights) != total.count:
+        raise _wrong_weights(weights)
+    return total
+
+
+def _wrong_weights(weights: Any) -> ValueError:
+    return ValueError(f"weights must have one entry for each row of x; its shape is {np.shape(weights)}")
 
 
 def add_rows(total: Sketch, rows: Array, weights: Array | None = None, columns: Any = slice(None)) -> Sketch:
@@ -187,7 +193,7 @@ def _add_on_dask(total: Sketch, x: Any, weights: Any) -> Sketch:
     weights = dask_blocks(weights, lengths=True)[:, 0] if hasattr(weights, "to_dask_array") else weights
     parts = x.to_delayed()[:, 0]
     if weights is not None and np.shape(weights) != x.shape[:1]:
-        raise ValueError(f"weights must have one entry for each row of x; its shape is {np.shape(weights)}")
+        raise _wrong_weights(weights)
     shares = (
         [None] * len(parts)
         if weights is None
