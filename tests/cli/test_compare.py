@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -42,7 +44,7 @@ def test_exit_codes(command, files):
         (x, moved, flag),
         (flag, x, moved),
         (x, moved, flag, 0.5),
-        (x, moved, flag, 5),
+        (x, moved, flag, "5e0"),
     ]
     assert [command("compare", *run)[0] for run in runs] == [0, 0, 1, 1, 1, 0]
     for bad in (
@@ -66,3 +68,10 @@ def test_the_readme_shows_the_demo(command, monkeypatch):
     code, out, _ = command("compare", "examples/benign.csv", "examples/malignant.csv")
     assert code == 0
     assert out in (ROOT / "README.md").read_text()
+
+
+def test_a_process_of_its_own_exits_quietly():
+    arguments = ["-m", "smoothslice", "compare", "examples/benign.csv", "examples/malignant.csv", "--json"]
+    run = subprocess.run([sys.executable, *arguments], cwd=ROOT, capture_output=True, text=True, check=True)
+    assert json.loads(run.stdout)["different"]
+    assert "leak" not in run.stderr

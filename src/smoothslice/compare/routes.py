@@ -84,12 +84,12 @@ def _like_table_release(
         if column.kind != "category" and cells.codes is not None
     ]
     cells, bins, rows = exact_sums(reader, like.release.grid, settings.report)
-    return dataclasses.replace(like, release=_without_noise(like.release, cells, rows), bins=bins), notes
+    release = _without_noise(like.release, cells, rows)
+    return dataclasses.replace(like, release=release, bins=bins), [*notes, *table.remarks]
 
 
 def _like_plain(table: Table, like: Any) -> Any:
     """A sketch or release of an array knows no names or categories."""
-
     if table.width != like.directions.shape[1]:
         raise ValueError(
             f"{table.name} has {table.width} columns, and the other has {like.directions.shape[1]}"

@@ -17,6 +17,7 @@ from smoothslice.tables.variables import Labels
 _TAIL = 0.005
 _QUANTILES = ndtr(np.linspace(-4.5, 4.5, 433))
 _EVEN_EDGES = 65
+_LARGEST, _NARROWEST = 1e307, 1e-304  # so that a fence's width, and bins per unit of it, stay finite
 _MOST_LEVELS, _COMMON_SHARE, _BUCKETS = 32, 0.02, 8
 
 
@@ -33,8 +34,9 @@ def fence(ordered: Array) -> tuple[float, float]:
         math.isclose(low, high, rel_tol=1e-14) or np.float32(low) == high or np.float32(high) == low
     ):
         high = low  # one number, stored in two ways
-    span = high / 2 - low / 2 or max(1.0, abs(low)) / 2
-    return max(low - 2 * span, -1e307), min(high + 2 * span, 1e307)
+    low, high = (min(max(end, -_LARGEST), _LARGEST) for end in (low, high))
+    span = max(high - low or max(1.0, abs(low)), _NARROWEST)
+    return max(low - span, -_LARGEST), min(high + span, _LARGEST)
 
 
 def mean_and_deviation(values: Array, low: float, high: float) -> tuple[float, float]:
@@ -46,9 +48,8 @@ def mean_and_deviation(values: Array, low: float, high: float) -> tuple[float, f
     scaled -= middle
     scaled /= unit
     mean = scaled.mean()
-    return float(middle + unit * mean), float(
-        unit * np.sqrt(max(0.0, scaled @ scaled / len(scaled) - mean**2))
-    )
+    deviation = np.sqrt(max(0.0, scaled @ scaled / len(scaled) - mean**2))
+    return float(middle + unit * mean), float(unit * deviation)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -75,18 +76,14 @@ class Numbers:
         scale = deviation if deviation > 1e-6 * (high - low) else (high - low) / 2
         edges = np.linspace(low, high, _EVEN_EDGES)
         if len(ordered):
-            marks = np.unique(
-                np.clip(
-                    ordered[(_QUANTILES * (len(ordered) - 1)).round().astype(int)], low, high, dtype=float
-                )
-            )
+            quantiles = ordered[(_QUANTILES * (len(ordered) - 1)).round().astype(int)]
+            marks = np.unique(np.clip(quantiles, low, high, dtype=float))
             # A repeated value gets a bin of its own, wide enough to hold its float32 or 15-digit copy.
             margin = np.minimum(2e-7 * np.abs(marks), 1e-3 * scale) + 1e-12 * scale
             repeated = np.searchsorted(ordered, marks + margin) - np.searchsorted(ordered, marks - margin) > 1
-            apart = (
-                np.abs(edges - marks[np.searchsorted(marks, edges - scale / 32).clip(max=len(marks) - 1)])
-                > scale / 32
-            )
+            near = scale / 32  # an even edge this close to a mark gives way to it
+            next_mark = marks[np.searchsorted(marks, edges - near).clip(max=len(marks) - 1)]
+            apart = np.abs(edges - next_mark) > near
             edges = np.concatenate([edges[apart], marks + margin, (marks - margin)[repeated]])
         return Numbers(name, kind, centre, scale, low, high, gaps, np.unique(edges))
 
