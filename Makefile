@@ -2,8 +2,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
+TIMED = env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python
 
-.PHONY: demo test bench test-gpu bench-gpu
+.PHONY: demo test docs experiments bench test-gpu bench-gpu
 .PRECIOUS: $(VENV)/.%-installed
 
 demo: $(VENV)/.core-installed
@@ -14,13 +15,23 @@ test: $(VENV)/.dev-installed $(VENV)/.kernels-fresh
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/mkdocs build -q
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 $(if $(DATA),--data=$(DATA))
 
+docs: $(VENV)/.dev-installed
+	$(BIN)/mkdocs build
+
+experiments: $(VENV)/.dev-installed $(VENV)/.kernels-fresh
+	$(BIN)/python experiments/reproduce.py $(if $(DATA),--data=$(DATA))
+
 bench: $(VENV)/.bench-installed $(VENV)/.kernels-fresh
-	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python benchmarks/sliced.py
-	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python benchmarks/limits.py
-	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python benchmarks/transport.py
-	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python benchmarks/tables.py $(or $(DATA),-)
+	$(TIMED) benchmarks/sliced.py
+	$(TIMED) benchmarks/limits.py
+	$(TIMED) benchmarks/transport.py
+	$(TIMED) benchmarks/tables.py $(or $(DATA),-)
+	$(TIMED) benchmarks/training.py
+	$(TIMED) benchmarks/wide.py
+	$(TIMED) benchmarks/growth.py
 	$(BIN)/python benchmarks/power.py
 
 test-gpu: $(VENV)/.dev-installed $(VENV)/.kernels-fresh

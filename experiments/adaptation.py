@@ -15,8 +15,8 @@ OFFICE = {
 }
 DIGITS = {
     "Wasserstein": {},
-    "DANN": {"divergence": "dann", "match": "predictions", "weight": 1, "learning_rate": 3e-3},
-    "source only": {"divergence": None, "learning_rate": 3e-3},
+    "DANN": {"divergence": "dann", "match": "labels", "weight": 1, "learning_rate": 6e-3},
+    "source only": {"divergence": None, "learning_rate": 6e-3},
 }
 AMAZON_TO_WEBCAM = {
     "private, epsilon 10": {"epsilon": 10, "delta": 1e-4},
@@ -27,6 +27,7 @@ AMAZON_TO_WEBCAM = {
     "Sinkhorn": {"divergence": "sinkhorn"},
 }
 USPS_TO_MNIST = {
+    "DANN on features, as published": {"divergence": "dann", "match": "features", "weight": 1},
     "private, epsilon 1": {"epsilon": 1, "delta": 1e-5},
     "private, epsilon 10": {"epsilon": 10, "delta": 1e-5},
 }
@@ -36,6 +37,11 @@ TABLES = [
     (["amazon-webcam"], AMAZON_TO_WEBCAM),
     (["usps-mnist"], USPS_TO_MNIST),
 ]
+
+
+def baselines(pair):
+    return {name: own for name, own in (DIGITS if pair in DIGIT_PAIRS else OFFICE).items() if own}
+
 
 if __name__ == "__main__":
     arguments = parse_arguments(__doc__)

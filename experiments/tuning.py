@@ -31,9 +31,17 @@ OFFICE_STAGES = {
     "source only": [grid(divergence=[None], learning_rate=[2.5e-4, 5e-4, 1e-3, 2e-3], steps=[150, 300])],
 }
 DIGIT_STAGES = {
-    "Wasserstein": [grid(learning_rate=[3e-3], match=[*MATCHES, "labels"], weight=[5])],
-    "DANN": [grid(divergence=["dann"], learning_rate=[3e-3], match=[*MATCHES, "labels"], weight=[1])],
-    "source only": [grid(divergence=[None], learning_rate=[1e-3, 3e-3])],
+    "Wasserstein": [
+        grid(learning_rate=[3e-3], match=[*MATCHES, "labels"], weight=[5]),
+        grid(weight=[2, 15]),
+        grid(learning_rate=[6e-3]),
+    ],
+    "DANN": [
+        grid(divergence=["dann"], learning_rate=[3e-3], match=[*MATCHES, "labels"], weight=[1]),
+        grid(weight=[0.3, 3]),
+        grid(learning_rate=[6e-3]),
+    ],
+    "source only": [grid(divergence=[None], learning_rate=[1e-3, 3e-3, 6e-3])],
 }
 
 

@@ -79,3 +79,25 @@ def test_nothing_is_overwritten_or_spent_for_an_output_that_cannot_be(command):
             command(*paid, "-o", output)[0] == command("sketch", "examples/benign.csv", "-o", output)[0] == 2
         )
     assert len(ss.privacy.Ledger("ledger").entries) == 1
+
+
+@pytest.mark.parametrize("private", [False, True])
+def test_a_saved_table_reads_units_as_its_rows_do(private, rng):
+    a, b, public = ({"mass": [f"{x:.1f} kg" for x in rng.normal(mean, 9, 3000)]} for mean in (60, 69, 60))
+    saved = ss.release_table(a, public=public, epsilon=5, delta=1e-6) if private else ss.sketch_table(a)
+    b["mass"][0] = "70 lb"
+    result = ss.compare(saved, b)
+    assert result.columns[0].distance == pytest.approx(1, abs=0.15)
+    assert "counted as missing" in str(result)
+
+
+def test_table_sketches_can_be_summed(rng):
+    first = ss.sketch_table(rng.normal(size=(300, 2)))
+    assert sum([first, ss.sketch_table(rng.normal(size=(200, 2)), like=first)]).sketch.count == 500
+
+
+def test_a_report_does_not_overwrite_a_ledger(tmp_path, rng):
+    ss.privacy.Ledger(path := tmp_path / "ledger", 1, 1e-6)
+    with pytest.raises(ValueError, match="holds a ledger"):
+        ss.compare(*rng.normal(size=(2, 30, 2))).save_report(path)
+    assert ss.privacy.Ledger(path).epsilon == 1

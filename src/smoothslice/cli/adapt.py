@@ -41,8 +41,9 @@ def adapt(
     from smoothslice.tables.table import Reading
 
     check_destination(output, filter(None, (source, target, predict)))
-    if container.is_ours(output) or (checkpoint and checkpoint.resolve() == output.resolve()):
-        raise ValueError(f"cannot write {output}: it is a checkpoint, a ledger or another saved file")
+    container.require_other(output)
+    if checkpoint and checkpoint.resolve() == output.resolve():
+        raise ValueError("--checkpoint and --output are the same file")
     if ledger and not ledger.exists():
         raise ValueError(
             f"there is no ledger at {ledger}; `smoothslice release --budget` or Python's Ledger starts one"

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from smoothslice.arrays.namespace import Array
 from smoothslice.files.atomic import replacing
+from smoothslice.files.container import require_other
 
 
 class ColumnResult(NamedTuple):
@@ -98,6 +99,7 @@ class Comparison:
         return render(self, whole=True)
 
     def save_report(self, path: str | os.PathLike[str]) -> None:
+        require_other(Path(path))
         page = self.to_html()
         with replacing(Path(path)) as draft:
             draft.write_text(page, encoding="utf-8", errors="replace")

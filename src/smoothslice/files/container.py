@@ -56,6 +56,12 @@ def is_ours(path: Path) -> bool:
     return len(start) > 12 and b"\0" in start[:8] and _MARK.startswith(start[8:])
 
 
+def require_other(path: Path) -> None:
+    """Before a report or a table takes the place of `path`."""
+    if kind := kind_of(path):
+        raise ValueError(f"cannot write {path}: it holds a {kind}, which would be lost")
+
+
 def kind_of(path: Path) -> str | None:
     """From the first bytes alone. None if it is not one of our files."""
     if not is_ours(path):

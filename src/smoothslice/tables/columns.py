@@ -67,6 +67,7 @@ class Numbers:
     high: float
     gaps: bool
     edges: Array
+    unit: str = ""
 
     @staticmethod
     def fit(name: str, kind: str, ordered: Array, gaps: bool) -> "Numbers":

@@ -74,7 +74,7 @@ def encode(variable: Variable, open_ended: bool = False) -> tuple[Column, list[C
     gaps = open_ended or sum(map(len, ordered)) < sum(map(len, values))
     pooled = np.concatenate(ordered)
     pooled.sort()
-    column = Numbers.fit(variable.name, variable.kind, pooled, gaps)
+    column = dataclasses.replace(Numbers.fit(variable.name, variable.kind, pooled, gaps), unit=variable.unit)
     coded = []
     for numbers, own in zip(values, ordered, strict=True):
         scores, bins, tally = column.code(numbers)

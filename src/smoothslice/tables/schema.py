@@ -11,13 +11,13 @@ from smoothslice.arrays.namespace import Array
 from smoothslice.files.container import Contents
 from smoothslice.progress import Report, silent
 from smoothslice.tables.align import Header, Note, key, listed, match_columns
-from smoothslice.tables.cells import Cells
+from smoothslice.tables.cells import EITHER_MARK, Cells
 from smoothslice.tables.columns import Categories, Column, Numbers
 from smoothslice.tables.encoding import Encoding
 from smoothslice.tables.pair import Coded, encode
 from smoothslice.tables.selection import Choices, Selection
 from smoothslice.tables.table import MOST_COLUMNS, Table, explained
-from smoothslice.tables.variables import as_days, as_labels
+from smoothslice.tables.variables import as_days, as_labels, in_unit
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -119,7 +119,8 @@ def _read_numbers(fields: dict[str, Any], edges: Array) -> Numbers:
     if not whole or not low <= centre <= high:
         raise ValueError("its columns are damaged")
     kind = options.choice("kind", fields["kind"], ("number", "date"))
-    return Numbers(_text(fields["name"]), kind, centre, scale, low, high, True, edges)
+    unit = _text(fields.get("unit", ""))
+    return Numbers(_text(fields["name"]), kind, centre, scale, low, high, True, edges, unit)
 
 
 class Reader(NamedTuple):
@@ -131,11 +132,15 @@ class Reader(NamedTuple):
     day_first: list[bool | None]
 
     def typed(self, batch: list[Cells]) -> list[Cells]:
-        """Dates become numbers. Words that remain in a column of numbers or dates are strays."""
+        """Dates and measures become numbers. Words that remain in such a column are strays."""
+        reading = self.table.reading
+        decimal = reading.decimal or (EITHER_MARK if reading.expected else None)  # private cells have no say
         with explained(self.table.name):
             for k, column in enumerate(self.encoding.columns):
                 if column.kind == "date":
                     batch[k], self.day_first[k] = as_days(batch[k], self.day_first[k])
+                elif isinstance(column, Numbers) and column.unit:
+                    batch[k] = in_unit(batch[k], column.unit, decimal)
         return batch
 
     def batches(self, parts: Sequence[Any] | None = None) -> Iterator[list[Cells]]:

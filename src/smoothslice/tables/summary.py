@@ -141,6 +141,9 @@ class TableSketch(SavedTable):
         )
         return TableSketch(self.schema, self.sketch + other.sketch, profiles, products)
 
+    def __radd__(self, other: Any) -> "TableSketch":
+        return self if isinstance(other, int) and other == 0 else NotImplemented  # lets sum() start
+
     def __repr__(self) -> str:
         return f"<TableSketch of {self.sketch.count:,} rows by {len(self.profiles):,} columns; not private>"
 

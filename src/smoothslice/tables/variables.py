@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from smoothslice.arrays.errors import TooLargeError
 from smoothslice.arrays.namespace import Array
 from smoothslice.tables.align import Note, listed
-from smoothslice.tables.cells import Cells, from_arrow
+from smoothslice.tables.cells import Cells, parse_numbers
 from smoothslice.tables.dates import look_like_dates, parse_dates
 from smoothslice.tables.table import Table
 
@@ -19,7 +19,7 @@ Kind: TypeAlias = Literal["number", "date", "category"]
 MOST_CATEGORIES = 100_000
 _STRAY_SHARE = 0.05
 _BOOLEANS = [("false", "true"), ("no", "yes"), ("n", "y"), ("f", "t"), ("0", "1")]
-_MEASURE = r"^(?P<number>[-+]?\d[\d.,]*)(?P<unit> ?[\pL°][\pL/²³]{0,9})$"
+_MEASURE = r"^(?P<number>[-+]?\d[\d.,]*) ?(?P<unit>[\pL°][\pL/²³]{0,9})$"
 _FEW_NUMBERS = 12  # so few, among many words, are codes
 
 
@@ -76,6 +76,7 @@ class Variable(NamedTuple):
     day_first: list[bool | None]
     notes: list[Note]
     verbatim: bool = False
+    unit: str = ""  # what followed each number
 
 
 def read_variable(name: str, sides: list[Cells], tables: Sequence[Table], categorical: bool) -> Variable:
@@ -84,8 +85,12 @@ def read_variable(name: str, sides: list[Cells], tables: Sequence[Table], catego
         return Variable(name, "category", sides, orders, [], verbatim=True)
     if all(side.codes is None and not side.native for side in sides):
         return Variable(name, "number", sides, orders, [])
-    if len(sides) > 1:
-        sides = _as_booleans(sides) or _without_unit(sides) or sides
+    if unit := _common_unit(sides):
+        sides = [
+            in_unit(side, unit, table.reading.decimal) for side, table in zip(sides, tables, strict=True)
+        ]
+        return Variable(name, "number", sides, orders, _strays(name, sides, tables, "numbers"), unit=unit)
+    sides = _as_booleans(sides) or sides
     present = [side.filled_rows() for side in sides]
     if all(2 * _dates_in(side) > count or not count for side, count in zip(sides, present, strict=True)):
         dated = []
@@ -149,21 +154,27 @@ def _spelling(labels: Labels) -> tuple[str, str] | None:
     return next((pair for pair in _BOOLEANS if used <= set(pair)), None)
 
 
-def _without_unit(sides: list[Cells]) -> list[Cells] | None:
-    """If every cell is a number followed by the same unit."""
+def _common_unit(sides: list[Cells]) -> str:
+    """That which follows a number in every cell, if there is one."""
     if any(
         side.codes is None or len(side.words) <= _FEW_NUMBERS or not np.isnan(side.numbers).all()
         for side in sides
     ):
-        return None
-    found = [pc.extract_regex(side.words, _MEASURE) for side in sides]
-    if (
-        any(own.null_count for own in found)
-        or len(pa.concat_arrays([own.field("unit") for own in found]).unique()) > 1
-    ):
-        return None
-    numbers = [from_arrow(own.field("number"), None).numbers for own in found]
-    return [Cells(np.append(own, np.nan)[side.codes]) for own, side in zip(numbers, sides, strict=True)]
+        return ""
+    found = pc.extract_regex(pa.concat_arrays([side.words for side in sides]), _MEASURE)
+    units = found.field("unit").unique()
+    return "" if found.null_count or len(units) > 1 else units[0].as_py()
+
+
+def in_unit(cells: Cells, unit: str, decimal: str | None) -> Cells:
+    """Each word that is a number followed by `unit` becomes that number."""
+    if cells.codes is None:
+        return cells
+    number, own = pc.extract_regex(cells.words, _MEASURE).flatten()
+    values = parse_numbers(pc.if_else(pc.equal(own, unit), number, "").fill_null(""), decimal)
+    read = np.append(values, np.nan)[cells.codes]
+    numbers = np.where(cells.codes < 0, cells.numbers, read)
+    return Cells(numbers, np.where(np.isnan(read), cells.codes, -1), cells.words).compacted()
 
 
 def only_presence(variable: Variable) -> Variable | None:
