@@ -15,7 +15,7 @@ test: $(VENV)/.dev-installed $(VENV)/.kernels-fresh
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/mkdocs build -q
+	$(BIN)/mkdocs build
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 $(if $(DATA),--data=$(DATA))
 
 docs: $(VENV)/.dev-installed

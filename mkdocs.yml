@@ -18,7 +18,7 @@ plugins:
             heading_level: 3
             members: false
             separate_signature: true
-            docstring_options: {warnings: false}
+            docstring_options: {warnings: false, returns_multiple_items: false}
 nav:
   - index.md
   - Guides:

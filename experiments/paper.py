@@ -16,6 +16,7 @@ DIVERGENCES = {
 }
 MODES = {"unsmoothed": (0, "exact"), "sampled": (SIGMA, "sampled"), "exact": (SIGMA, "exact")}
 ALL_MODES = tuple(MODES.values())
+PAIRS = {"usps-mnist": "USPS to MNIST", "webcam-dslr": "Webcam to DSLR", "amazon-webcam": "Amazon to Webcam"}
 SIZES = [50, 150, 500, 1500, 5000, 25_000]
 
 
@@ -140,7 +141,7 @@ def displacement(bench):
     return plot_modes(places, values, "mean of y; that of x is 2", "linear"), [
         Claim(
             "Each divergence is least where the means agree",
-            f"The minima are at {span(least, 1)}",
+            f"With the mean of x at 2, all the minima are at {span(least, 1)}",
             (least == 2).all(),
         ),
         Claim(
@@ -222,10 +223,10 @@ def adaptation(bench):
     """Adaptation against sigma"""
     from adaptation import baselines
 
-    pairs = bench.size(["usps-mnist", "webcam-dslr", "amazon-webcam"], ["webcam-dslr"])
+    pairs = bench.size(list(PAIRS), ["webcam-dslr"])
     sigmas, short = bench.size(([1, 3, 10], {}), ([3], {"steps": 5}))
     kinds = list(itertools.product(map(str.lower, DIVERGENCES), ("sampled", "exact")))
-    figure, axes = panels([pair.replace("-", " to ") for pair in pairs], height=3)
+    figure, axes = panels([PAIRS[pair] for pair in pairs], height=3)
     claims = []
     for axis, pair in zip(axes, pairs, strict=True):
         rivals = {"unsmoothed": {"sigma": 0}, **baselines(pair)}
@@ -253,11 +254,11 @@ def adaptation(bench):
         others = ", ".join(f"{name} {level:.1f}" for name, level in zip(rivals, levels, strict=True))
         finding = (
             f"With one seed: sampled {span(found[::2], 1)}, exact {span(found[1::2], 1)}; {others}. Held "
-            "if within 3"
+            "if none is 3 points below the unsmoothed"
         )
         claims.append(
             Claim(
-                f"{pair.replace('-', ' to ')}: smoothing costs little at any sigma",
+                f"{PAIRS[pair]}: smoothing costs little at any sigma",
                 finding,
                 found.min() > levels[0] - 3,
             )

@@ -30,6 +30,8 @@ is the mean of 20 runs. Values are squared, so the paper's rate of one over the 
 The paper samples its noise, and each claim about smoothing is judged here for exact smoothing too. The
 difference matters: the higher noise floor, and the need for more samples at a larger sigma, come from the
 sampled noise and not from smoothing. Exact smoothing lowers the floor. Under either, MMD loses signal.
+Adaptation uses [the adapter's defaults](adaptation.md), whose slices have a spread of about 1; the paper's
+features have no fixed scale, so its sigma does not compare directly.
 [Definitions](definitions.md#corrections-to-the-paper) lists the corrected statements.
 """,
     talk: """## The talk

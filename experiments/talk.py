@@ -80,7 +80,11 @@ def convergence(bench):
             "the first",
             (rates <= bounds).all(),
         ),
-        Claim("A smaller reg converges more slowly", "Held if those ratios rise", (np.diff(rates) > 0).all()),
+        Claim(
+            "A smaller reg converges more slowly",
+            f"The worst ratio goes from {rates[0]:.3f} at reg {regs[0]:g} to {rates[-1]:.3f} at {regs[-1]:g}",
+            (np.diff(rates) > 0).all(),
+        ),
     ]
 
 

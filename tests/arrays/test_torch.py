@@ -106,6 +106,23 @@ def test_vmap_randomness(pair, randomness):
     assert (values[0] == values[1]) == (randomness == "same")
 
 
+@pytest.mark.parametrize("divergence", [loss, ss.mmd])
+@pytest.mark.parametrize("how", ["backward", "func", "compiled"])
+def test_vmap_keeps_the_gradients_of_mapped_and_shared_inputs(pair, divergence, how):
+    x, y = (z.detach().requires_grad_() for z in (torch.stack([pair[0], 2 * pair[0]]), pair[1]))
+    expected = torch.autograd.grad(sum(divergence(item, y) for item in x), (x, y))
+
+    def total(x, y):
+        return torch.vmap(divergence, (0, None))(x, y).sum()
+
+    if how == "func":
+        found = torch.func.grad(total, (0, 1))(x, y)
+    else:
+        call = torch.compile(total, backend="aot_eager") if how == "compiled" else total
+        found = torch.autograd.grad(call(x, y), (x, y))
+    torch.testing.assert_close(found, expected, rtol=1e-3, atol=1e-5)
+
+
 def test_large_gradients_are_computed_in_the_backward_pass(pair, monkeypatch):
     def root(x, y):
         return 3 * loss(x, y, reduction="root", smoothing="sampled")

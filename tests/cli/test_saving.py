@@ -91,6 +91,13 @@ def test_a_saved_table_reads_units_as_its_rows_do(private, rng):
     assert "counted as missing" in str(result)
 
 
+def test_a_schema_can_declare_a_unit(rng):
+    a, b = ({"mass": [f"{x:.1f} kg" for x in rng.normal(mean, 9, 3000)]} for mean in (60, 69))
+    schema = {"mass": {"min": 0, "max": 120, "unit": "kg"}}
+    result = ss.compare(ss.release_table(a, schema=schema, epsilon=5, delta=1e-6), b)
+    assert result.columns[0].distance == pytest.approx(9 / (120 / 12**0.5), rel=0.15)
+
+
 def test_table_sketches_can_be_summed(rng):
     first = ss.sketch_table(rng.normal(size=(300, 2)))
     assert sum([first, ss.sketch_table(rng.normal(size=(200, 2)), like=first)]).sketch.count == 500

@@ -150,3 +150,18 @@ def test_numbers_near_the_largest_float(rng, tmp_path):
     assert not compare(huge, huge).different
     ss.sketch_table(huge).save(tmp_path / "sketch")
     assert ss.load(tmp_path / "sketch").sketch.count == 50
+
+
+def test_other_units_are_pointed_out(rng):
+    a, b = (rng.normal(mean, 2, 2000) for mean in (12, 14))
+    kilograms, heavier, pounds = (
+        [f"{x:.1f} {unit}" for x in own] for own, unit in ((a, "kg"), (b, "kg"), (b, "lb"))
+    )
+    expected = ss.compare({"w": a}, {"w": b}).distance
+    stray = ss.compare({"w": kilograms}, {"w": ["12500 g", *heavier[1:]]})
+    assert stray.columns[0].distance == pytest.approx(expected, rel=0.02)
+    assert "12500 g" in str(stray)
+    assert ss.compare({"w": kilograms}, {"w": b}).distance == pytest.approx(expected, rel=0.02)
+    assert "several units" in str(ss.compare({"w": kilograms}, {"w": pounds}).problems)
+    seats = [f"{row}{seat}" for row in range(10) for seat in "ABCDEF"] * 20
+    assert ss.compare({"seat": seats}, {"seat": seats}).columns[0].kind == "category"

@@ -125,7 +125,10 @@ class _Job(torch.autograd.Function):
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: tuple[Array, ...]) -> None:
         ctx.request, _, *arrays = inputs
         ctx.set_materialize_grads(False)
-        ctx.save_for_backward(*(output[1:] if any(ctx.request.wanted) else arrays))
+        # Under vmap a tensor hides that it needs a gradient, so the forward pass may lack some.
+        wanted, needed = ctx.request.wanted, ctx.needs_input_grad[2:]
+        ctx.kept = any(wanted) and all(want or not need for want, need in zip(wanted, needed, strict=False))
+        ctx.save_for_backward(*(output[1:] if ctx.kept else arrays))
 
     @staticmethod
     def backward(ctx: Any, cotangent: Array, *second_order: Array) -> Arrays:
@@ -135,7 +138,7 @@ class _Job(torch.autograd.Function):
         if cotangent is None:
             return (None,) * (2 + len(wanted))
         require_differentiable(job)
-        if any(wanted):
+        if ctx.kept:
             gradients = scale_gradients(ctx.saved_tensors, cotangent)
         else:
             wanted = tuple(ctx.needs_input_grad[2:])

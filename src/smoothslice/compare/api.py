@@ -47,10 +47,11 @@ def compare(
         **reading: For a file that cannot say so itself: `encoding`, `separator`, `decimal`, `header`,
             `day_first` or `sheet`. A pair of values gives one for each file.
 
-    >>> x, y = np.random.default_rng(0).normal(size=(2, 500, 3))
-    >>> result = compare(x, y + [0, 1, 0])
-    >>> result.different, result.columns[0].name
-    (True, 'column 2')
+    Examples:
+        >>> x, y = np.random.default_rng(0).normal(size=(2, 500, 3))
+        >>> result = compare(x, y + [0, 1, 0])
+        >>> result.different, result.columns[0].name
+        (True, 'column 2')
     """
     from smoothslice.compare import routes
     from smoothslice.compare.assemble import Settings, assemble

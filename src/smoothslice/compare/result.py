@@ -99,6 +99,7 @@ class Comparison:
         return render(self, whole=True)
 
     def save_report(self, path: str | os.PathLike[str]) -> None:
+        """Write that page, whole or not at all."""
         require_other(Path(path))
         page = self.to_html()
         with replacing(Path(path)) as draft:

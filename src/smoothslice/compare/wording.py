@@ -100,7 +100,7 @@ def screen(result: Comparison) -> str:
         + f" (p = {show_p(pair.p_value)})"
         for pair in result.pairs[:_PAIRS]
     ]
-    count = f", {_PAIRS} of {len(result.pairs):,} pairs" if len(result.pairs) > _PAIRS else ""
+    count = f" (showing {_PAIRS} of {len(result.pairs):,})" if len(result.pairs) > _PAIRS else ""
 
     def wrapped(lines: list[str]) -> str:
         return "\n".join(

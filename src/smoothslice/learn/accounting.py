@@ -31,7 +31,7 @@ class Spent(NamedTuple):
     def __str__(self) -> str:
         return (
             f"differentially private with epsilon {math.ceil(1000 * self.epsilon) / 1000:g} and delta "
-            f"{self.delta:g}, for adding or removing one target row; its sketches have exact noise, "
+            f"{self.delta:g}, for adding or removing one target row; its releases have exact noise, "
             "and its gradients floating-point noise"
         )
 

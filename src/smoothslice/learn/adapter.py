@@ -61,10 +61,12 @@ class DomainAdapter(
         losses_: The loss at each step.
         privacy_: The guarantee for the target rows, with the `epsilon` and `delta` spent; or None.
 
-    >>> x = np.random.default_rng(0).normal(size=(200, 2))
-    >>> adapter = DomainAdapter(steps=100, rng=0).fit(x, np.where(x[:, 0] > 0, "right", "left"), x + [0, 2])
-    >>> print(adapter.predict([[-2, 2], [2, 2]]))
-    ['left' 'right']
+    Examples:
+        >>> x = np.random.default_rng(0).normal(size=(200, 2))
+        >>> sides = np.where(x[:, 0] > 0, "right", "left")
+        >>> adapter = DomainAdapter(steps=100, rng=0).fit(x, sides, x + [0, 2])
+        >>> print(adapter.predict([[-2, 2], [2, 2]]))
+        ['left' 'right']
     """
 
     # In a pipeline, the first two arguments of `fit` are X and y, and the target is routed to it by name.

@@ -49,11 +49,12 @@ def fit_generator(
     Raises:
         ConvergenceError: If the loss turns NaN. The generator keeps its last finite weights.
 
-    >>> shift = nn.Linear(1, 1)
-    >>> data = 3 + torch.linspace(-1, 1, 100)
-    >>> losses = fit_generator(shift, data, latent=1, steps=200, learning_rate=0.1, directions=1)
-    >>> print(f"{shift.bias.item():.0f}")
-    3
+    Examples:
+        >>> shift = nn.Linear(1, 1)
+        >>> data = 3 + torch.linspace(-1, 1, 100)
+        >>> losses = fit_generator(shift, data, latent=1, steps=200, learning_rate=0.1, directions=1)
+        >>> print(f"{shift.bias.item():.0f}")
+        3
     """
     if not isinstance(generator, nn.Module):
         raise TypeError(f"generator must be a torch.nn.Module, not {type(generator).__name__}")

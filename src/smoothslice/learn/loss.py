@@ -34,9 +34,10 @@ class DivergenceLoss(nn.Module):
         options: Those of the divergence, such as `sigma`. They are kept in the dict `options`. For the
             sliced divergences, `tol` is 1e-3 by default.
 
-    >>> x = torch.linspace(0, 1, 400).reshape(100, 4)
-    >>> print(f"{DivergenceLoss(sigma=1.0)(x, x + 3):.3f}")
-    9.000
+    Examples:
+        >>> x = torch.linspace(0, 1, 400).reshape(100, 4)
+        >>> print(f"{DivergenceLoss(sigma=1.0)(x, x + 3):.3f}")
+        9.000
     """
 
     def __init__(

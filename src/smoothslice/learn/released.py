@@ -25,8 +25,9 @@ def release_settings(
             few random directions in many dimensions tell a classifier little.
         rng: Draws a count of directions.
 
-    >>> print(release_settings([[0, 0], [2, 0]], ["a", "b"])["directions"][1])
-    [1. 0.]
+    Examples:
+        >>> print(release_settings([[0, 0], [2, 0]], ["a", "b"])["directions"][1])
+        [1. 0.]
     """
     rows = as_rows("x_source", x_source)
     rows, labels = rows.reshape(len(rows), -1), as_classes(y_source, len(rows))[1]

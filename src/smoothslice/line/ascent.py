@@ -76,7 +76,8 @@ def ascend(problem: SemiDual, point: Point, max_steps: int) -> tuple[Point, bool
     """The last point, and whether every row settled."""
     xp = namespace(point.value)
     memory = None
-    stride, gain = xp.ones_like(point.value), 0.87 * problem.reg
+    stride = whole = xp.ones_like(point.value)
+    gain = 0.87 * problem.reg
 
     def precondition(residual: Array) -> Array:
         return gain[:, None] * problem.precondition(point, residual)
@@ -107,7 +108,7 @@ def ascend(problem: SemiDual, point: Point, max_steps: int) -> tuple[Point, bool
             if usable.any():
                 memory.add(move, change, xp.where(usable, curvature, 1.0), usable)
         if accepted.all():
-            stride = xp.ones_like(stride)
+            stride = whole
         else:
             stride = xp.where(
                 accepted | ~moving, 1.0, stride * xp.where(best > 0.1, xp.clip(best, max=0.5), 0.1)

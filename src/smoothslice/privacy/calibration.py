@@ -45,8 +45,9 @@ def _least(suffices: Callable[[float], bool]) -> float:
 def noise_multiplier(epsilon: float, delta: float) -> float:
     """The least Gaussian noise, per unit of L2 sensitivity, that is (epsilon, delta)-private.
 
-    >>> print(f"{noise_multiplier(1, 1e-5):.6f}")
-    3.730632
+    Examples:
+        >>> print(f"{noise_multiplier(1, 1e-5):.6f}")
+        3.730632
     """
     epsilon, delta = check_epsilon(epsilon), check_delta(delta)
     return _least(lambda noise: delta_at(epsilon, 1 / noise) <= delta)
@@ -72,8 +73,9 @@ def projection_epsilon(sigma: float, directions: Array, clip_norm: float, delta:
         clip_norm: The norm to which rows are clipped. Without clipping, epsilon is infinite.
         delta: The delta at which to state it.
 
-    >>> print(f"{projection_epsilon(3, np.eye(50), 10, 1e-5):.4f}")
-    49.8837
+    Examples:
+        >>> print(f"{projection_epsilon(3, np.eye(50), 10, 1e-5):.4f}")
+        49.8837
     """
     given = on_host("directions", directions).astype(float)
     if given.ndim != 2 or not given.size:

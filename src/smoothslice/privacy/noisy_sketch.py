@@ -139,11 +139,12 @@ def release(
     Raises:
         BudgetExceededError: If the ledger cannot pay.
 
-    >>> from smoothslice import sliced_wasserstein
-    >>> x = np.random.default_rng(0).normal(size=(50_000, 4))
-    >>> published = release(x, epsilon=1, delta=1e-6, center=0, radius=10, sigma=1)
-    >>> print(f"{sliced_wasserstein(published, x + 1):.1f}")
-    1.0
+    Examples:
+        >>> from smoothslice import sliced_wasserstein
+        >>> x = np.random.default_rng(0).normal(size=(50_000, 4))
+        >>> published = release(x, epsilon=1, delta=1e-6, center=0, radius=10, sigma=1)
+        >>> print(f"{sliced_wasserstein(published, x + 1):.1f}")
+        1.0
     """
     guarantee, ledger = calibrate(epsilon, delta, neighbours), check_ledger(ledger)
     if like is not None:

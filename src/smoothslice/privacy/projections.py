@@ -99,9 +99,10 @@ def release_projections(
 
     The other arguments are those of `release`.
 
-    >>> found = release_projections(np.zeros((5, 50)), sigma=3, clip_norm=10, delta=1e-5, directions=50)
-    >>> print(f"{found.epsilon:.1f}")
-    49.9
+    Examples:
+        >>> found = release_projections(np.zeros((5, 50)), sigma=3, clip_norm=10, delta=1e-5, directions=50)
+        >>> print(f"{found.epsilon:.1f}")
+        49.9
     """
     from smoothslice.kernels.cpu.private import clipped_projections
 

@@ -72,10 +72,11 @@ def sliced_divergence(
 
     The other arguments and the result are those of `sliced_wasserstein`.
 
-    >>> def mean_gap(s, t, s_weights, t_weights):
-    ...     return ((s * s_weights).sum(1) - (t * t_weights).sum(1)) ** 2
-    >>> print(f"{sliced_divergence([0.0, 2.0], [4.0], mean_gap, sigma=1.0):.3f}")
-    9.000
+    Examples:
+        >>> def mean_gap(s, t, s_weights, t_weights):
+        ...     return ((s * s_weights).sum(1) - (t * t_weights).sum(1)) ** 2
+        >>> print(f"{sliced_divergence([0.0, 2.0], [4.0], mean_gap, sigma=1.0):.3f}")
+        9.000
     """
     if not callable(base):
         raise TypeError(f"base must be a function of (s, t, s_weights, t_weights), not {type(base).__name__}")

@@ -79,9 +79,10 @@ def random_directions(count: int, dim: int, *, kind: str = "orthogonal", rng: An
         An array of shape (count, dim). It is a tensor for a PyTorch generator, a JAX array for a JAX key,
         and otherwise a NumPy array.
 
-    >>> directions = random_directions(3, 5, rng=0)
-    >>> np.allclose(directions @ directions.T, np.eye(3))
-    True
+    Examples:
+        >>> directions = random_directions(3, 5, rng=0)
+        >>> np.allclose(directions @ directions.T, np.eye(3))
+        True
     """
     shape = options.count("count", count), options.count("dim", dim)
     options.choice("kind", kind, ("orthogonal", "iid", "qmc"))

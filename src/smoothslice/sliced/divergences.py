@@ -40,10 +40,11 @@ def sliced_wasserstein(
         An array of the samples' library, device and floating dtype, with the batch's shape. With
         reduction="none" it has a last axis of one value for each direction.
 
-    >>> import numpy as np
-    >>> x = np.random.default_rng(0).normal(size=(500, 4))
-    >>> print(f"{sliced_wasserstein(x, x + 3, sigma=1.0, rng=0):.3f}")
-    9.000
+    Examples:
+        >>> import numpy as np
+        >>> x = np.random.default_rng(0).normal(size=(500, 4))
+        >>> print(f"{sliced_wasserstein(x, x + 3, sigma=1.0, rng=0):.3f}")
+        9.000
     """
     request = check_request(x, y, sigma, directions, rng, x_weights, y_weights, smoothing, tol, reduction)
     return request.evaluate("wasserstein", p=options.number("p", p, low=1))
@@ -74,8 +75,9 @@ def sliced_mmd(
 
     The other arguments and the result are those of `sliced_wasserstein`; "root" is the square root.
 
-    >>> print(f"{sliced_mmd([0.0], [1.0], bandwidth=1.0):.4f}")  # 2 - 2 exp(-1/2)
-    0.7869
+    Examples:
+        >>> print(f"{sliced_mmd([0.0], [1.0], bandwidth=1.0):.4f}")  # 2 - 2 exp(-1/2)
+        0.7869
     """
     request = check_request(x, y, sigma, directions, rng, x_weights, y_weights, smoothing, tol, reduction)
     return request.evaluate(
@@ -102,7 +104,7 @@ def sliced_sinkhorn(
 ) -> Array:
     """The mean over directions of OT(a, b) - OT(a, a) / 2 - OT(b, b) / 2 between the smoothed slices a and b.
 
-    OT(a, b) is the least <P, C> + reg KL(P | a x b) over plans P, with the cost C = |s - t|^p.
+    OT(a, b) is the least sum(P C) + reg KL(P | a x b) over plans P, with the cost C = |s - t|^p.
 
     Args:
         reg: The weight of the entropy, in units of the cost. By default, on each direction, a tenth of the
@@ -113,8 +115,9 @@ def sliced_sinkhorn(
     Raises:
         ConvergenceError: If the solver misses `tol`.
 
-    >>> print(f"{sliced_sinkhorn([0.0, 1.0], [0.5, 1.5], reg=0.5):.4f}")
-    0.2500
+    Examples:
+        >>> print(f"{sliced_sinkhorn([0.0, 1.0], [0.5, 1.5], reg=0.5):.4f}")
+        0.2500
     """
     request = check_request(x, y, sigma, directions, rng, x_weights, y_weights, smoothing, tol, reduction)
     return request.evaluate(

@@ -36,8 +36,9 @@ def flow(
 
     The other arguments are those of the sliced divergences. The result has no gradient.
 
-    >>> print(flow([0.0, 1.0], [5.0, 7.0]).round(2))
-    [5. 7.]
+    Examples:
+        >>> print(flow([0.0, 1.0], [5.0, 7.0]).round(2))
+        [5. 7.]
     """
     if isinstance(x, StandIn):
         raise TypeError("x must be rows to move; only the target can be a sketch or a release")

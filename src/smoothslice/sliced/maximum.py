@@ -17,6 +17,8 @@ _POWER_STEPS = 8
 
 
 class MaxSliced(NamedTuple):
+    """The largest `value` that was found, and the unit `direction` that gives it."""
+
     value: Array
     direction: Array
 
@@ -49,9 +51,10 @@ def max_sliced_wasserstein(
     Returns:
         A pair with the fields `value`, of the batch's shape, and `direction`, a unit vector (..., d).
 
-    >>> found = max_sliced_wasserstein([[0.0, 0.0]], [[3.0, 4.0]], rng=0)
-    >>> print(f"{found.value:.2f}", found.direction.round(2))
-    25.00 [0.6 0.8]
+    Examples:
+        >>> found = max_sliced_wasserstein([[0.0, 0.0]], [[3.0, 4.0]], rng=0)
+        >>> print(f"{found.value:.2f}", found.direction.round(2))
+        25.00 [0.6 0.8]
     """
     options.choice("reduction", reduction, ("mean", "root"))
     if isinstance(x, StandIn) or isinstance(y, StandIn):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from smoothslice.arrays import options
-from smoothslice.arrays.errors import require_memory
+from smoothslice.arrays.errors import require_extra, require_memory
 from smoothslice.arrays.namespace import Array, pad_rows, split
 from smoothslice.arrays.samples import check_finite, check_samples, normalise_weights
 from smoothslice.kernels import kernels_for
@@ -45,11 +45,12 @@ def sketch(
         tol: The least tolerance that the sketch can serve, 1e-4 by default.
         like: A sketch or a release, whose sigma, directions and tol to use.
 
-    >>> from smoothslice import sliced_wasserstein
-    >>> x = np.random.default_rng(0).normal(size=(1000, 4))
-    >>> first = sketch(x[:300], sigma=1.0, rng=0)
-    >>> print(f"{sliced_wasserstein(first + sketch(x[300:], like=first), x + 3):.3f}")
-    9.000
+    Examples:
+        >>> from smoothslice import sliced_wasserstein
+        >>> x = np.random.default_rng(0).normal(size=(1000, 4))
+        >>> first = sketch(x[:300], sigma=1.0, rng=0)
+        >>> print(f"{sliced_wasserstein(first + sketch(x[300:], like=first), x + 3):.3f}")
+        9.000
     """
     if like is not None:
         if not isinstance(like, StandIn):
@@ -204,7 +205,8 @@ def _add_on_dask(total: Sketch, x: Any, weights: Any) -> Sketch:
 
 def sum_on_dask(task: Callable[..., Any], common: Any, arguments: Sequence[tuple[Any, ...]]) -> Any:
     """The sum of task(common, *each), in a fixed order, so that running a task again changes nothing."""
-    from dask import delayed
+    with require_extra("dask"):
+        from dask import delayed
 
     common = delayed([common], traverse=False)[0]
     level = [delayed(task)(common, *each) for each in arguments]

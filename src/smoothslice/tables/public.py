@@ -86,7 +86,7 @@ def _declared_column(name: str, fields: Any) -> Column:
             from_arrow(pa.array(["" if level is None else str(level) for level in fields]), ".")
         )
         return Categories(name, tuple(sorted({*labels.counts(), ""})), 1)
-    if not isinstance(fields, dict) or set(fields) != {"min", "max"}:
+    if not isinstance(fields, dict) or set(fields) - {"unit"} != {"min", "max"}:
         raise ValueError(
             f'{name!r} must be {{"min": ..., "max": ...}}, or a list of up to {_MOST_LEVELS:,} categories'
         )
@@ -101,5 +101,5 @@ def _declared_column(name: str, fields: Any) -> Column:
     except (TypeError, ValueError) as error:
         raise ValueError(f"in {name!r}, {error}") from None
     # The scale is that of values spread evenly over the range.
-    edges = np.unique(np.linspace(low, high, _BINS + 1)[1:-1])
-    return Numbers(name, kind, (low + high) / 2, (high - low) / math.sqrt(12), low, high, True, edges)
+    edges, unit = np.unique(np.linspace(low, high, _BINS + 1)[1:-1]), str(fields.get("unit", "")).strip()
+    return Numbers(name, kind, (low + high) / 2, (high - low) / math.sqrt(12), low, high, True, edges, unit)

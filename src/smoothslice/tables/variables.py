@@ -21,6 +21,7 @@ _STRAY_SHARE = 0.05
 _BOOLEANS = [("false", "true"), ("no", "yes"), ("n", "y"), ("f", "t"), ("0", "1")]
 _MEASURE = r"^(?P<number>[-+]?\d[\d.,]*) ?(?P<unit>[\pL°][\pL/²³]{0,9})$"
 _FEW_NUMBERS = 12  # so few, among many words, are codes
+_MOST_UNITS = 3  # more are the letters of codes, such as seats
 
 
 class Labels(NamedTuple):
@@ -85,11 +86,16 @@ def read_variable(name: str, sides: list[Cells], tables: Sequence[Table], catego
         return Variable(name, "category", sides, orders, [], verbatim=True)
     if all(side.codes is None and not side.native for side in sides):
         return Variable(name, "number", sides, orders, [])
-    if unit := _common_unit(sides):
+    units = _units(sides)
+    if len(units) == 1:
+        (unit,) = units
         sides = [
             in_unit(side, unit, table.reading.decimal) for side, table in zip(sides, tables, strict=True)
         ]
         return Variable(name, "number", sides, orders, _strays(name, sides, tables, "numbers"), unit=unit)
+    if units:
+        text = f"{name!r} has numbers in several units, {listed(units)}, and counts as categories"
+        return Variable(name, "category", sides, orders, [Note(text, name, warns=True)])
     sides = _as_booleans(sides) or sides
     present = [side.filled_rows() for side in sides]
     if all(2 * _dates_in(side) > count or not count for side, count in zip(sides, present, strict=True)):
@@ -154,16 +160,17 @@ def _spelling(labels: Labels) -> tuple[str, str] | None:
     return next((pair for pair in _BOOLEANS if used <= set(pair)), None)
 
 
-def _common_unit(sides: list[Cells]) -> str:
-    """That which follows a number in every cell, if there is one."""
-    if any(
-        side.codes is None or len(side.words) <= _FEW_NUMBERS or not np.isnan(side.numbers).all()
-        for side in sides
-    ):
-        return ""
-    found = pc.extract_regex(pa.concat_arrays([side.words for side in sides]), _MEASURE)
-    units = found.field("unit").unique()
-    return "" if found.null_count or len(units) > 1 else units[0].as_py()
+def _units(sides: list[Cells]) -> list[str]:
+    """The few units that follow the numbers in most of a side's cells, strays aside; usually none."""
+    worded = [side for side in sides if 2 * side.worded_rows() > side.filled_rows()]
+    if not worded or min(len(side.words) for side in worded) <= _FEW_NUMBERS:
+        return []
+    found = pc.extract_regex(pa.concat_arrays([side.words for side in worded]), _MEASURE).flatten()[1]
+    found = found.fill_null("").dictionary_encode()
+    rows = np.bincount(found.indices.to_numpy(), np.concatenate([side.word_counts() for side in worded]))
+    units = [found.dictionary[k].as_py() for k in np.flatnonzero(rows > _STRAY_SHARE * rows.sum())]
+    covered = rows[rows > _STRAY_SHARE * rows.sum()].sum() >= (1 - _STRAY_SHARE) * rows.sum()
+    return units if covered and all(units) and len(units) <= _MOST_UNITS else []
 
 
 def in_unit(cells: Cells, unit: str, decimal: str | None) -> Cells:

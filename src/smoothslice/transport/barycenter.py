@@ -37,8 +37,9 @@ def barycenter(
 
     The result has shape (size, d), and is not differentiable.
 
-    >>> print(barycenter([[0.0, 1.0], [4.0, 5.0]], weights=[3, 1]).round(2).ravel())
-    [1. 2.]
+    Examples:
+        >>> print(barycenter([[0.0, 1.0], [4.0, 5.0]], weights=[3, 1]).round(2).ravel())
+        [1. 2.]
     """
     bridge, arrays, weights, result = check_collection("clouds", clouds, weights)
     arrays = [as_points(f"clouds[{k}]", array) for k, array in enumerate(arrays)]

@@ -31,9 +31,10 @@ def transfer_colors(
     Returns:
         An image of the same kind, size and dtype. A Pillow image is first turned as its EXIF data say.
 
-    >>> red, blue = np.uint8([[[255, 0, 0]]]), np.uint8([[[0, 0, 255]]])
-    >>> print(transfer_colors(red, blue).ravel())
-    [  0   0 255]
+    Examples:
+        >>> red, blue = np.uint8([[[255, 0, 0]]]), np.uint8([[[0, 0, 255]]])
+        >>> print(transfer_colors(red, blue).ravel())
+        [  0   0 255]
     """
     from PIL import Image
 

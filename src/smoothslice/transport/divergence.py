@@ -40,8 +40,9 @@ def sinkhorn_divergence(
 
     The other arguments are those of `sinkhorn`.
 
-    >>> print(f"{sinkhorn_divergence([0.0, 1.0], [0.5, 1.5], reg=0.5):.4f}")
-    0.2500
+    Examples:
+        >>> print(f"{sinkhorn_divergence([0.0, 1.0], [0.5, 1.5], reg=0.5):.4f}")
+        0.2500
     """
     samples, settings = check_samples(x, y, x_weights, y_weights), cost_options(p, reg, rho, tol)
     if iterations is not None:

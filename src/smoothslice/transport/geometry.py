@@ -68,7 +68,7 @@ class Geometry:
         log_sums = xp.empty_like(log_mass)
 
         def task(group: slice) -> Array:
-            columns = xp.zeros_like(bias)
+            columns = xp.zeros(m, dtype=bias.dtype, device=self._device)
             for rows in self._blocks(group) if fresh else [group]:
                 held: Any = (None, None) if stored is None else (stored.kernel[rows], stored.top[rows])
                 kernel, top = held

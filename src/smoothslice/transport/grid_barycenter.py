@@ -35,14 +35,15 @@ def grid_barycenter(
         reg: The weight of the entropy, in units of the squared distance.
         weights: One non-negative number for each image, normalised. Equal by default.
         debias: Minimise Sinkhorn divergences, which keeps the result sharp. Otherwise minimise
-            <P, C> + reg sum P (log P - 1), which blurs it by about sqrt(reg / 2).
+            sum(P C) + reg sum P (log P - 1), which blurs it by about sqrt(reg / 2).
         spacing: The side of a cell. By default the longest axis spans [0, 1].
         tol: The L1 error allowed between the result and each plan's marginal.
 
     The result is not differentiable.
 
-    >>> print(grid_barycenter([[1, 0, 0], [0, 0, 1]], reg=0.1).round(2))
-    [0. 1. 0.]
+    Examples:
+        >>> print(grid_barycenter([[1, 0, 0], [0, 0, 1]], reg=0.1).round(2))
+        [0. 1. 0.]
     """
     bridge, arrays, weights, result = check_collection("images", images, weights)
     shape = tuple(arrays[0].shape)

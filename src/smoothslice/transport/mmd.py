@@ -33,8 +33,9 @@ def mmd(
 
     The samples and weights are those of `sinkhorn`.
 
-    >>> print(mmd([0.0], [3.0], kernel="energy"))
-    6.0
+    Examples:
+        >>> print(mmd([0.0], [3.0], kernel="energy"))
+        6.0
     """
     samples = check_samples(x, y, x_weights, y_weights)
     if options.choice("kernel", kernel, ("gaussian", "energy")) == "energy" and bandwidth is not None:

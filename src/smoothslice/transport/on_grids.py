@@ -57,8 +57,9 @@ def grid_sinkhorn(
         spacing: The side of a cell. By default the longest axis spans [0, 1].
         ndim: How many last axes are the grid, if the others are a batch.
 
-    >>> print(f"{grid_sinkhorn([1, 0, 0], [0, 0, 1], reg=0.01).transport_cost:.2f}")
-    1.00
+    Examples:
+        >>> print(f"{grid_sinkhorn([1, 0, 0], [0, 0, 1], reg=0.01).transport_cost:.2f}")
+        1.00
     """
     samples, grid = _check_grids(a, b, spacing, ndim)
     return Transport(samples, (*cost_options(2, reg, rho, tol), *grid), max_iter, method, init)
@@ -77,8 +78,9 @@ def grid_sinkhorn_divergence(
 ) -> Array:
     """As `sinkhorn_divergence`, between the arrays of `grid_sinkhorn`, and differentiable in both.
 
-    >>> print(f"{grid_sinkhorn_divergence([1, 1, 0], [0, 1, 1], reg=0.1):.4f}")
-    0.2500
+    Examples:
+        >>> print(f"{grid_sinkhorn_divergence([1, 1, 0], [0, 1, 1], reg=0.1):.4f}")
+        0.2500
     """
     samples, grid = _check_grids(a, b, spacing, ndim)
     settings = (*cost_options(2, reg, rho, tol), *grid, ("max_iter", options.count("max_iter", max_iter)))

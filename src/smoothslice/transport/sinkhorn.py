@@ -63,12 +63,12 @@ class Transport:
 
     @property
     def value(self) -> Array:
-        """<P, C> + reg KL(P | a x b), plus rho KL on each marginal if there is a `rho`."""
+        """sum(P C) + reg KL(P | a x b), plus rho KL on each marginal if there is a `rho`."""
         return self._derive("value", ())
 
     @property
     def transport_cost(self) -> Array:
-        """<P, C>."""
+        """sum(P C), the cost of the plan without its entropy."""
         return self._derive("cost", ())
 
     @property
@@ -171,7 +171,7 @@ def sinkhorn(
     init: Transport | Array | None = None,
     method: Literal["lbfgs", "plain"] = "lbfgs",
 ) -> Transport:
-    """Find the plan P that minimises <P, C> + reg KL(P | a x b), for the cost C = |x - y|^p.
+    """Find the plan P that minimises sum(P C) + reg KL(P | a x b), for the cost C = |x - y|^p.
 
     Args:
         x: A sample of shape (n, d), (n,) on the line, or a batch (..., n, d).
@@ -189,9 +189,10 @@ def sinkhorn(
     Raises:
         ConvergenceError: If the solver misses `tol`. Its `partial` is the `Transport` reached.
 
-    >>> transport = sinkhorn([0.0, 1.0], [3.0, 5.0], reg=0.01)
-    >>> print(f"{transport.transport_cost:.2f}", transport.map([0.0, 1.0]).round(2))
-    12.50 [3. 5.]
+    Examples:
+        >>> transport = sinkhorn([0.0, 1.0], [3.0, 5.0], reg=0.01)
+        >>> print(f"{transport.transport_cost:.2f}", transport.map([0.0, 1.0]).round(2))
+        12.50 [3. 5.]
     """
     return Transport(
         check_samples(x, y, x_weights, y_weights), cost_options(p, reg, rho, tol), max_iter, method, init
@@ -212,8 +213,9 @@ def sinkhorn_from_cost(
 ) -> Transport:
     """As `sinkhorn`, for a finite `cost` of shape (..., n, m). The gradient of `value` in it is the plan.
 
-    >>> print(sinkhorn_from_cost([[0, 1], [1, 0]], reg=0.01).plan().round(2).tolist())
-    [[0.5, 0.0], [0.0, 0.5]]
+    Examples:
+        >>> print(sinkhorn_from_cost([[0, 1], [1, 0]], reg=0.01).plan().round(2).tolist())
+        [[0.5, 0.0], [0.0, 0.5]]
     """
     return Transport(
         check_cost(cost, x_weights, y_weights),

@@ -135,7 +135,8 @@ def map_rows(task: Callable[[slice], Any], rows: int, length: int, cost: float) 
 
 
 def map_groups(task: Callable[[slice], Any], rows: int, cost: float) -> list[Any]:
-    return map_tasks(task, split(rows, -(-rows // _task_count(rows * cost))))
+    count = _task_count(rows * cost)
+    return [task(slice(0, rows))] if count == 1 and rows else map_tasks(task, split(rows, -(-rows // count)))
 
 
 def map_points(task: Callable[[list[slice]], Any], projection: Projection) -> list[Any]:
