@@ -188,6 +188,7 @@ def test_private_training_beats_the_source_alone(domains, divergence):
     adapter = DomainAdapter(divergence, epsilon=4, delta=1e-5, **settings)
     target = np.tile(domains.x_target, (8, 1))
     assert np.mean([adapter.fit(*domains[:2], target).score(*domains[2:]) for _ in range(3)]) > alone + 0.1
+    assert "floating-point" in str(adapter.privacy_)
 
 
 @pytest.mark.parametrize(
